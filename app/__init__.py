@@ -1,0 +1,1 @@
+"""The scoring service: everything that a server needs, and nothing that only training does."""

@@ -1,0 +1,1 @@
+"""The model bundle, both predictors, and the reasons behind their scores."""

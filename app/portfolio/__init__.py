@@ -1,0 +1,1 @@
+"""Portfolio files in and out: reading, column mapping, checks and export."""

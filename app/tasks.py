@@ -1,0 +1,22 @@
+"""Runs independent blocks of work."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Protocol, TypeVar
+
+Shared = TypeVar("Shared")
+Block = TypeVar("Block")
+Result = TypeVar("Result")
+
+
+class Tasks(Protocol):
+    def map(self, work: Callable[[Shared, Block], Result], shared: Shared, blocks: Iterable[Block]) -> Iterator[Result]:
+        """Each block's result, in order. `work` is a module's function, so that other machines can run it."""
+
+
+class Threads:
+    def map(self, work: Callable[[Shared, Block], Result], shared: Shared, blocks: Iterable[Block]) -> Iterator[Result]:
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            yield from pool.map(partial(work, shared), blocks)

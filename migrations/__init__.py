@@ -1,0 +1,1 @@
+"""Alembic migrations, which every command applies by itself."""

@@ -1,0 +1,1 @@
+"""Offline learning of both models, from the ledger to a bundle."""
