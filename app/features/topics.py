@@ -1,9 +1,12 @@
-"""What an input is about. Inputs on one topic are explained together, and a topic's value is its reason code."""
+"""A model's inputs, and what each is about. Inputs on one topic are explained together."""
 
 from enum import StrEnum
+from typing import NamedTuple
 
 
 class Topic(StrEnum):
+    """Each value is a reason code, and so never changes."""
+
     LATENESS = "late_repayments"
     TIMING = "repayment_timing"  # how early the borrower pays
     AMOUNTS = "amounts"  # sizes due, paid and owed
@@ -13,3 +16,12 @@ class Topic(StrEnum):
     INQUIRIES = "inquiries"
     INDICATORS = "account_details"  # the columns named in `indicators`
     BACKGROUND = "background"  # the columns named in `background`
+
+
+class Input(NamedTuple):
+    """One column of a model's inputs."""
+
+    name: str  # stable across releases
+    text: str  # a plain sentence on what it measures
+    topic: Topic
+    column: str | None = None  # for BACKGROUND and INDICATORS: the lender's own column, which a reason names
