@@ -1,21 +1,13 @@
 """What the service asks of a trained model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
-from app.features.topics import Topic
+from app.features.topics import Input, Topic
 from app.history.moments import Moments
 from app.kernels import Flags, Floats
 
 Files = Mapping[str, bytes]  # a model's files in the bundle, by name
-
-
-class Input(NamedTuple):
-    """One column of a model's inputs."""
-
-    name: str  # stable across releases
-    text: str  # a plain sentence on what it measures
-    topic: Topic
 
 
 class Prediction(NamedTuple):
@@ -29,6 +21,7 @@ class Contribution(NamedTuple):
     text: str
     topic: Topic
     log_odds: float
+    column: str | None = None  # the lender's own, for background and indicators
 
 
 class Attribution(NamedTuple):
@@ -54,5 +47,5 @@ class Predictor(Protocol):
     def attribute(self, inputs: Floats) -> list[Attribution]:
         """One for each row."""
 
-    def at_reference(self, inputs: Floats, topic: Topic) -> Floats:
-        """The log-odds with one topic's inputs set to the reference that contributions are measured from."""
+    def at_reference(self, inputs: Floats, names: Collection[str]) -> Floats:
+        """The log-odds with the inputs behind the named contributions set to the reference that they start from."""
