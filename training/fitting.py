@@ -43,6 +43,7 @@ class Job:
     seed: int
     tasks: Tasks
     progress: Callable[[str], None]
+    features: int = 42  # how many derived features to select
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,13 @@
 """What was known of borrowers at given moments: the one input of every feature."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from app.kernels import Floats, Ints, Records, spans
+from app.history.records import NO_DAY, NO_LOAN
+from app.history.words import NO_WORD
+from app.kernels import Flags, Floats, Ints, Records, spans
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,3 +47,21 @@ class Moments:
             inquiry_offsets,
             [self.background[pick] for pick in picks.tolist()],
         )
+
+    def without_terms(self, blank: Flags) -> "Moments":
+        """The same moments, the flagged ones asking about no repayment in particular."""
+        asked = self.asked.copy()
+        for field, nothing in _NO_TERMS.items():
+            asked[field][blank] = nothing
+        return replace(self, asked=asked)
+
+
+_NO_TERMS = {
+    "principal": np.nan,
+    "due_amount": np.nan,
+    "loan": NO_LOAN,
+    "due_day": NO_DAY,
+    "product": NO_WORD,
+    "lender": NO_WORD,
+    "instalment": -1,
+}

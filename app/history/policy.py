@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 
 from app import limits
 from app.errors import BadSettings
+from app.history.records import MONEY_SCALE
 from app.history.words import column_name, plain_word
 
 Column = Annotated[str, AfterValidator(column_name)]
@@ -75,6 +76,10 @@ class Policy(Section):
             if len(set(names)) < len(names):
                 raise ValueError(f"a column is named twice in {list(names)}")
         return self
+
+    @property
+    def exact_tolerance(self) -> int:
+        return int(self.tolerance * MONEY_SCALE)
 
     def updated(self, changes: dict[str, Any], source: str = "latecast.toml") -> "Policy":
         """This policy with the given settings. Omitted ones keep their values, within a section too."""

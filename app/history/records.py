@@ -8,8 +8,10 @@ import numpy as np
 
 MONEY_SCALE = 10_000
 NO_DAY = -(2**30)
+NO_KEY = -1
 NO_LOAN = -1  # no loan was named
 NEW_LOAN = -2  # the named loan is not among the borrower's
+STATUS_OPEN_DAYS = 45  # how long a status row shows its loan to be open
 UNKNOWN = -1  # an outcome that is neither 0 nor 1 yet
 
 # How an instalment stands.
@@ -30,7 +32,7 @@ QUESTION = np.dtype(
         ("as_of", "i8"),  # microseconds since 1970, UTC
         *_TERMS,
         ("borrower", "i4"),  # index into the histories
-        ("blank", "?"),  # ask about no repayment at all, whatever is open
+        ("key", "i4"),  # a derived sample's own instalment, which its asker knows of; otherwise NO_KEY
     ],
     align=True,
 )
@@ -44,6 +46,7 @@ MOMENT = np.dtype(
         ("today", "i4"),
         ("instalment", "i4"),  # index among this moment's instalments, or -1 if the ledger does not hold it
         ("days_behind", "i4"),  # the most days overdue of anything that is overdue now; 0 if up to date
+        ("written_off_day", "i4"),  # the first write-off above tolerance, or NO_DAY
         ("in_default", "?"),
     ],
     align=True,
@@ -56,6 +59,7 @@ INSTALMENT = np.dtype(
         ("overdue_amount", "f8"),  # owed at the deadline, if overdue; otherwise 0
         ("owed", "f8"),  # still owed; 0 once settled
         ("key", "i4"),  # the same for an instalment at every moment of one history
+        ("row", "i4"),  # the packed row that its other columns come from
         ("start_day", "i4"),  # NO_DAY without a start date
         ("known_day", "i4"),  # when its terms became known
         ("settled_day", "i4"),  # NO_DAY while open

@@ -110,6 +110,7 @@ INQUIRIES = Table(
         "count": Kind.COUNT,
         "institutions": Kind.COUNT,
         **_ANY_ROW,
+        "ledger_twin": Kind.COUNT,  # its place among identical inquiries, where an export's order cannot show it
     },
 )
 OUTCOMES = Table(

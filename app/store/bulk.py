@@ -1,0 +1,81 @@
+"""Many rows in and out at once, each database's fastest way."""
+
+import io
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import Any
+
+import orjson
+import polars as pl
+import sqlalchemy as sa
+
+_BATCH = 20_000
+
+
+def _cursor(connection: sa.Connection) -> Any:
+    """The driver's own cursor, in the connection's transaction. It skips SQLAlchemy's work on each row."""
+    return connection.connection.cursor()
+
+
+def _names(columns: Iterable[str]) -> str:
+    return ", ".join(f'"{name}"' for name in columns)
+
+
+def insert_rows(connection: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Iterable[Any]) -> None:
+    target = f"{table.name} ({_names(columns)})"
+    if connection.dialect.name == "sqlite":
+        _cursor(connection).executemany(f"INSERT INTO {target} VALUES ({', '.join('?' * len(columns))})", rows)
+        return
+    with _cursor(connection).copy(f"COPY {target} FROM STDIN") as copy:
+        for row in rows:
+            copy.write_row(row)
+
+
+def insert_frame(connection: sa.Connection, table: sa.Table, frame: pl.DataFrame) -> None:
+    """Store the frame's columns that the table has."""
+    frame = frame[[name for name in frame.columns if name in table.c and frame[name].null_count() < len(frame)]]
+    if connection.dialect.name == "sqlite":
+        for batch in frame.iter_slices(_BATCH):
+            # Python's sqlite3 binds a bool far more slowly than an int.
+            columns = (column.cast(pl.Int8) if column.dtype == pl.Boolean else column for column in batch)
+            insert_rows(connection, table, frame.columns, zip(*(column.to_list() for column in columns), strict=True))
+        return
+    text = io.BytesIO()
+    frame.write_csv(text, include_header=False, quote_style="non_numeric")
+    with _cursor(connection).copy(f"COPY {table.name} ({_names(frame.columns)}) FROM STDIN (FORMAT csv)") as copy:
+        copy.write(text.getbuffer())
+
+
+@cache
+def _of_borrowers(dialect: str, table: str, columns: tuple[str, ...] | None) -> str:
+    # The ids go as one value, so no limit on a statement's parameters applies and one prepared statement serves.
+    among = "IN (SELECT value FROM json_each(?))" if dialect == "sqlite" else "= ANY(%s)"
+    verb = "DELETE" if columns is None else f"SELECT {_names(columns)}"
+    return f"{verb} FROM {table} WHERE borrower_id {among}"
+
+
+def _run(connection: sa.Connection, table: sa.Table, columns: tuple[str, ...] | None, ids: Sequence[str]) -> Any:
+    dialect = connection.dialect.name
+    statement = _of_borrowers(dialect, table.name, columns)
+    if dialect == "sqlite":
+        return _cursor(connection).execute(statement, (orjson.dumps(ids).decode(),))
+    return _cursor(connection).execute(statement, (list(ids),), binary=True)
+
+
+def select_rows(connection: sa.Connection, table: sa.Table, columns: tuple[str, ...], ids: Sequence[str]) -> list[Any]:
+    """These borrowers' rows, as tuples in no particular order."""
+    rows: list[Any] = _run(connection, table, columns, ids).fetchall()
+    return rows
+
+
+def select_frame(
+    connection: sa.Connection, table: sa.Table, schema: dict[str, Any], ids: Sequence[str]
+) -> pl.DataFrame:
+    cursor = _run(connection, table, tuple(schema), ids)
+    stored = {name: pl.Int8 if dtype == pl.Boolean else dtype for name, dtype in schema.items()}
+    batches = [pl.DataFrame(rows, stored, orient="row") for rows in iter(lambda: cursor.fetchmany(_BATCH), [])]
+    return pl.concat(batches).cast(pl.Schema(schema)) if batches else pl.DataFrame(schema=schema)
+
+
+def delete_rows(connection: sa.Connection, table: sa.Table, ids: Sequence[str]) -> int:
+    return int(_run(connection, table, None, ids).rowcount)

@@ -1,0 +1,179 @@
+"""Appends rows to the ledger, and keeps the packed histories in step with them."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+import sqlalchemy as sa
+
+from app.errors import BadRows, Fault
+from app.history.calendar import DAY
+from app.history.merge import Counts, merge
+from app.history.packed import Packed
+from app.history.packing import pack
+from app.history.policy import Policy
+from app.history.rows import IS_STATUS, Rows
+from app.store.bulk import delete_rows, insert_frame, insert_rows
+from app.store.ledger_reads import read_packed, read_stored
+from app.store.ledger_state import State, next_position, read_state, take_turn
+from app.store.ledger_tables import ROWS, erased, histories, portfolio
+
+CHUNK_ROWS = 250_000
+_LOAN_TABLES = {"repayments", "payments"}
+
+
+class Receipt(NamedTuple):
+    position: int  # also the time of arrival: a score as of now must not be dated before it
+    counts: dict[str, Counts]  # for each table that rows were sent for
+
+
+class _Change(NamedTuple):
+    fresh: Rows
+    counts: dict[str, Counts]
+    before: dict[str, Packed]  # of the sent borrowers that were known
+    after: dict[str, Packed]  # of those with a fresh row
+
+
+def append(
+    connection: sa.Connection,
+    rows: Rows,
+    *,
+    replace: bool = False,
+    progress: Callable[[int], None] = lambda rows_done: None,
+) -> Receipt:
+    """Store what is new in these rows. If this raises, the caller's transaction must not commit."""
+    state = take_turn(connection)
+    state = state._replace(position=next_position(state))
+    rows, counts = _without_erased(connection, rows)
+    refusals: list[BadRows] = []
+    for ids, chunk in _chunks(rows):
+        try:
+            change = _change(connection, ids, chunk, state.policy, state.position, replace)
+        except BadRows as refusal:  # go on, so that one run shows every fault
+            refusals.append(refusal)
+            continue
+        if not refusals:
+            _store(connection, change, state.position)
+            state = _with_latest(state, change.fresh)
+            for name, counted in change.counts.items():
+                counts[name] = counts[name].plus(counted)
+        progress(sum(map(len, chunk.values())))
+    if refusals:
+        raise _together(refusals)
+    connection.execute(
+        portfolio.update().values(
+            position=state.position, latest_payment=state.latest_payment, latest_status=state.latest_status
+        )
+    )
+    return Receipt(state.position, counts)
+
+
+def preview(connection: sa.Connection, borrower_id: str, rows: Rows) -> tuple[int, Packed | None]:
+    """The position and the borrower's history that appending these rows would give. Nothing is written."""
+    state = read_state(connection)
+    position = next_position(state)
+    rows, _ = _without_erased(connection, rows)
+    ids = sorted({borrower_id, *(sent_id for sent in rows.values() for sent_id in sent["borrower_id"])})
+    change = _change(connection, ids, rows, state.policy, position, replace=False)
+    return position, change.after.get(borrower_id) or change.before.get(borrower_id)
+
+
+def erasure_digests(connection: sa.Connection, ids: Sequence[str]) -> list[str]:
+    """What stands for each id once its borrower is erased."""
+    salt = connection.scalar(sa.select(portfolio.c.salt))
+    return [hashlib.sha256(f"{salt}{borrower_id}".encode()).hexdigest() for borrower_id in ids]
+
+
+def _without_erased(connection: sa.Connection, rows: Rows) -> tuple[Rows, dict[str, Counts]]:
+    kept = rows
+    if any(map(len, rows.values())) and connection.scalar(sa.select(erased.c.digest).limit(1)):
+        ids = pl.concat(sent["borrower_id"].unique() for sent in rows.values()).unique().to_list()
+        gone: list[str] = []
+        for start in range(0, len(ids), 10_000):
+            batch = ids[start : start + 10_000]
+            by_digest = dict(zip(erasure_digests(connection, batch), batch, strict=True))
+            found = connection.scalars(sa.select(erased.c.digest).where(erased.c.digest.in_(by_digest)))
+            gone.extend(by_digest[digest] for digest in found)
+        kept = {name: sent.filter(~pl.col("borrower_id").is_in(gone)) for name, sent in rows.items()}
+    counts = {name: Counts(skipped=len(rows[name]) - len(sent)) for name, sent in kept.items()}
+    return {name: sent for name, sent in kept.items() if len(sent)}, counts
+
+
+def _chunks(rows: Rows) -> Iterator[tuple[list[str], Rows]]:
+    """The rows by whole borrowers, in the order of their ids, with those ids."""
+    if not rows:
+        return
+    sent_ids = pl.concat(sent["borrower_id"] for sent in rows.values())
+    if len(sent_ids) <= CHUNK_ROWS:
+        yield sorted(set(sent_ids)), rows
+        return
+    sizes = sent_ids.value_counts(name="rows").sort("borrower_id")
+    ids, chunk_of = sizes["borrower_id"], (sizes["rows"].cum_sum() // CHUNK_ROWS).rle_id().cast(pl.UInt16)
+    places = {}
+    for name, sent in rows.items():
+        chunk = sent["borrower_id"].replace_strict(ids, chunk_of).to_numpy()
+        ends = np.bincount(chunk, minlength=chunk_of[-1] + 1).cumsum()
+        places[name] = np.split(np.argsort(chunk, kind="stable").astype(np.uint32), ends[:-1])
+    for number in range(chunk_of[-1] + 1):
+        picked = {name: sent[places[name][number]] for name, sent in rows.items() if len(places[name][number])}
+        yield ids.filter(chunk_of == number).to_list(), picked
+
+
+def _change(
+    connection: sa.Connection, ids: list[str], rows: Rows, policy: Policy, position: int, replace: bool
+) -> _Change:
+    before = {borrower_id: packed for borrower_id, (_, packed) in read_packed(connection, ids).items()}
+    tables = set(rows) | (_LOAN_TABLES if _LOAN_TABLES & set(rows) else set())
+    stored = read_stored(connection, sorted(tables), list(before)) if before else {}
+    merged = merge(stored, rows, policy, position, replace=replace)
+    changed = {borrower_id for fresh in merged.fresh.values() for borrower_id in fresh["borrower_id"].unique()}
+    touched = merged.live
+    if len(changed) < len(ids):
+        touched = {name: live.filter(pl.col("borrower_id").is_in(changed)) for name, live in touched.items()}
+    sections = pack({name: live for name, live in touched.items() if len(live)})
+    after = {
+        borrower_id: before.get(borrower_id, Packed())._replace(**sections.get(borrower_id, {}))
+        for borrower_id in ids
+        if borrower_id in changed
+    }
+    return _Change(merged.fresh, merged.counts, before, after)
+
+
+def _store(connection: sa.Connection, change: _Change, position: int) -> None:
+    if not change.after:
+        return
+    for name, fresh in change.fresh.items():
+        insert_frame(connection, ROWS[name], fresh.with_row_index("line"))
+    delete_rows(connection, histories, [borrower_id for borrower_id in change.after if borrower_id in change.before])
+    packed = ((borrower_id, position, *history) for borrower_id, history in change.after.items())
+    insert_rows(connection, histories, histories.c.keys(), packed)
+
+
+def _with_latest(state: State, fresh: Rows) -> State:
+    """A date in the future says nothing about the feed, and would hide a stop for good."""
+    payments, statuses = [state.latest_payment], [state.latest_status]
+    for name in _LOAN_TABLES & set(fresh):
+        paid = pl.col("paid_date").filter(~pl.col("void"), pl.col("paid_date") <= state.position + DAY)
+        reported = pl.col("due_date").filter(
+            ~pl.col("void"), IS_STATUS, pl.col("due_date") <= state.position // DAY + 1
+        )
+        payment, status = fresh[name].select(paid.max(), reported.max() if name == "repayments" else None).row(0)
+        payments.append(payment)
+        statuses.append(status)
+    return state._replace(
+        latest_payment=max((at for at in payments if at is not None), default=None),
+        latest_status=max((day for day in statuses if day is not None), default=None),
+    )
+
+
+def _together(refusals: list[BadRows]) -> BadRows:
+    """Each column's fault once, with its first rows."""
+    faults: dict[tuple[str, str | None], Fault] = {}
+    for fault in sorted(
+        (fault for refusal in refusals for fault in refusal.faults), key=lambda fault: fault.examples[0][0]
+    ):
+        first = faults.get((fault.table, fault.column))
+        faults[fault.table, fault.column] = first._replace(total=first.total + fault.total) if first else fault
+    return type(refusals[0])(list(faults.values()))
