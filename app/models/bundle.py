@@ -77,6 +77,10 @@ class Bundle:
         files |= {"training.json": _json(training), "metrics.json": _json(metrics)}
         return cls.load(files | {MANIFEST: manifest_of(files)})
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A cluster's workers are sent the files, and load them as any other process does."""
+        return type(self).load, (dict(self.files),)
+
     def write(self, folder: Path) -> None:
         """The folder appears whole or not at all. One that is already there is replaced."""
         folder.parent.mkdir(parents=True, exist_ok=True)

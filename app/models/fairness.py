@@ -15,6 +15,7 @@ from app.models.metrics import auc, calibration_error
 APPROVED_PERCENT = 80  # groups are compared at the cut-off that approves this much of the portfolio
 LOW_RATIO = 0.8  # the four-fifths rule of thumb
 LEAST_SAMPLES = 30  # a smaller group's approval rate is too noisy to compare, or to be compared with
+LEAST_NAMED = 10  # a rarer word could point at one borrower
 MOST_GROUPS = 12
 NUMBER_BANDS = 4
 
@@ -54,7 +55,7 @@ def groups_of(values: Sequence[str | None]) -> Groups:
         members = np.searchsorted(edges, numbers.to_numpy())
     else:
         counts = words.drop_nulls().rename("word").value_counts().sort("count", "word", descending=[True, False])
-        names = sorted(counts["word"][:MOST_GROUPS])
+        names = sorted(counts.filter(pl.col("count") >= LEAST_NAMED)["word"][:MOST_GROUPS])
         members = words.replace_strict(names, range(len(names)), default=len(names), return_dtype=pl.Int64).to_numpy()
         names.append("(any other)")
     return Groups([*names, "(not given)"], np.where(words.is_null().to_numpy(), len(names), members))

@@ -14,5 +14,5 @@ class Shape:
 
 
 LENDER = Shape(loans=4.0, inquiries=0.4, lateness=-2.9, default=-6.4)
-FIRST_PAPER = Shape(loans=3.33, inquiries=0.0, lateness=-2.62, default=-7.5, outcome="overdue")
+FIRST_PAPER = Shape(loans=3.22, inquiries=0.0, lateness=-2.68, default=-7.5, outcome="overdue")
 SECOND_PAPER = Shape(loans=0.0, inquiries=2.0, lateness=-2.9, default=-5.12, outcome="defaulted")
