@@ -1,0 +1,177 @@
+"""Lays histories out for the cube: each moment's steps, newest first, so that every period is a prefix of them."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from app.features.cube.axes import Axes
+from app.features.cube.vocabulary import INDICATORS, PERIODS
+from app.history.calendar import month_of, months_before
+from app.history.moments import Moments
+from app.history.records import NO_DAY
+from app.history.words import NO_WORD, word_code
+from app.kernels import Floats, Ints, Records, inline, kernel
+
+LARGEST = 1e18  # values are clipped to this size, so that no sum or ratio reaches NEVER
+BUILT_IN = len(INDICATORS)
+WINDOWS = len(PERIODS)
+AGE, MONTH, LENDER, MEMBER = range(4)
+GROUP_BIT = 3  # MEMBER has a bit for each time condition, then one for each group
+_GROUPED_BY = ("product", "lender", "term")
+
+
+class Layout(NamedTuple):
+    offsets: Ints  # moment i owns steps offsets[i] to offsets[i + 1]
+    values: Floats  # indicators by steps; NaN where unknown
+    facts: Ints  # steps by AGE in days, calendar MONTH, LENDER (numbered within the moment) and MEMBER
+    lengths: Ints  # moments by periods: how many steps each holds
+    ranked: Ints  # moments by periods: the periods from shortest to longest
+
+
+class Rules(NamedTuple):
+    """The axes, as a kernel reads them."""
+
+    groups: Ints
+    columns: Ints
+
+    @classmethod
+    def of(cls, axes: Axes) -> "Rules":
+        groups = [(_GROUPED_BY.index(group.by), group.low, group.high, group.others) for group in axes.groups.values()]
+        columns = [(column.position, word_code(column.word), column.to_principal) for column in axes.columns]
+        return cls(np.array(groups, np.int64), np.array(columns, np.int64).reshape(-1, 3))
+
+    def lay_out(self, moments: Moments) -> Layout:
+        rows = moments.instalments, moments.instalment_offsets, moments.indicator_numbers, moments.indicator_words
+        return Layout(*_lay_out(moments.asked, *rows, self.groups, self.columns))
+
+
+def indicator_rows(axes: Axes) -> dict[str, int]:
+    """Each indicator's row in `Layout.values`."""
+    return {name: row for row, name in enumerate([*INDICATORS, *(column.name for column in axes.columns)])}
+
+
+@kernel
+def _lay_out(
+    asked: Records, rows: Records, row_offsets: Ints, numbers: Floats, words: Ints, groups: Ints, columns: Ints
+) -> tuple[Ints, Floats, Ints, Ints, Ints]:
+    offsets = np.zeros(len(asked) + 1, np.int64)
+    picks, keys = np.empty(len(rows), np.int64), np.empty(len(rows), np.int64)
+    count = 0
+    for moment in range(len(asked)):
+        for row in range(row_offsets[moment + 1] - 1, row_offsets[moment] - 1, -1):
+            if rows[row].step:
+                picks[count], keys[count] = row, -rows[row].event_day
+                count += 1
+        offsets[moment + 1] = count
+        _sort_by(keys, picks, offsets[moment], count)
+
+    values, facts = np.empty((BUILT_IN + len(columns), count)), np.empty((count, 4), np.int32)
+    lengths, ranked = np.empty((len(asked), WINDOWS), np.int32), np.empty((len(asked), WINDOWS), np.int8)
+    for moment in range(len(asked)):
+        first, last, today = offsets[moment], offsets[moment + 1], asked[moment].today
+        for step in range(first, last):
+            row = picks[step]
+            instalment = rows[row]
+            _fill_built_in(values, step, instalment)
+            for column in range(len(columns)):
+                number, word = numbers[row, columns[column, 0]], words[row, columns[column, 0]]
+                if columns[column, 1] != NO_WORD:
+                    number = np.nan if word == NO_WORD and np.isnan(number) else 1.0 * (word == columns[column, 1])
+                elif columns[column, 2]:
+                    number = _share(number, instalment.principal)
+                values[BUILT_IN + column, step] = clipped(number)
+            facts[step, AGE] = today - instalment.event_day
+            facts[step, MONTH] = month_of(instalment.event_day)
+            facts[step, MEMBER] = _memberships(instalment, groups)
+            picks[step], keys[step] = step, instalment.lender
+
+        _sort_by(keys, picks, first, last)
+        lender = 0
+        for step in range(first, last):
+            lender += step > first and keys[step] != keys[step - 1]
+            facts[picks[step], LENDER] = lender
+        _measure_periods(lengths[moment], ranked[moment], facts[first:last], today)
+    return offsets, values, facts, lengths, ranked
+
+
+@kernel
+def _sort_by(keys: Ints, picks: Ints, first: int, last: int) -> None:
+    """A stable sort of one stretch. Most are short or already in order, and need no allocation."""
+    moves = 0
+    for step in range(first + 1, last):
+        key, pick, place = keys[step], picks[step], step
+        while place > first and keys[place - 1] > key:
+            keys[place], picks[place] = keys[place - 1], picks[place - 1]
+            place -= 1
+        keys[place], picks[place] = key, pick
+        moves += step - place
+        if moves > 32 * (last - first):
+            unsorted_keys, unsorted_picks = keys[first:last].copy(), picks[first:last].copy()
+            for place, source in enumerate(np.argsort(unsorted_keys, kind="mergesort")):
+                keys[first + place], picks[first + place] = unsorted_keys[source], unsorted_picks[source]
+            return
+
+
+@inline
+def clipped(value: float) -> float:
+    return LARGEST if value > LARGEST else -LARGEST if value < -LARGEST else value
+
+
+@inline
+def _share(part: float, whole: float) -> float:
+    return part / whole if whole > 0 else np.nan
+
+
+@inline
+def _fill_built_in(values: Floats, step: int, instalment: Any) -> None:
+    """In the order of INDICATORS."""
+    share_paid = _share(instalment.paid_amount, instalment.due_amount)
+    values[0, step] = 1
+    values[1, step] = instalment.overdue == 1
+    values[2, step] = instalment.days_overdue
+    values[3, step] = instalment.days_overdue > 7
+    values[4, step] = instalment.days_overdue > 30
+    values[5, step] = instalment.days_early
+    values[6, step] = instalment.due_amount
+    values[7, step] = instalment.paid_amount
+    values[8, step] = instalment.overdue_amount
+    values[9, step] = 1.0 if share_paid > 1 else share_paid
+    values[10, step] = instalment.principal
+    values[11, step] = np.nan if instalment.start_day == NO_DAY else instalment.due_day - instalment.start_day
+    values[12, step] = instalment.starts_loan
+    values[13, step] = instalment.new_lender
+    values[14, step] = instalment.days_overdue - instalment.days_early
+    values[15, step] = _share(instalment.due_amount, instalment.principal)
+    values[16, step] = _share(instalment.paid_amount, instalment.principal)
+
+
+@inline
+def _memberships(instalment: Any, groups: Ints) -> int:
+    weekend = (instalment.event_day + 3) % 7 >= 5  # day 0 was a Thursday
+    bits = 0b101 if weekend else 0b011
+    term = NO_DAY - 1 if instalment.start_day == NO_DAY else instalment.due_day - instalment.start_day
+    for group in range(len(groups)):
+        by = groups[group, 0]
+        key = instalment.product if by == 0 else instalment.lender if by == 1 else term
+        if (groups[group, 1] <= key <= groups[group, 2]) != (groups[group, 3] == 1):
+            bits |= 1 << (GROUP_BIT + group)
+    return bits
+
+
+@kernel
+def _measure_periods(lengths: Ints, ranked: Ints, facts: Ints, today: int) -> None:
+    """In the order of PERIODS."""
+    length = 0
+    for period, span in enumerate((7, 15, 1, 3, 6, 12)):
+        days = span if period < 2 else today - months_before(today, span)
+        while length < len(facts) and facts[length, AGE] <= days:
+            length += 1
+        lengths[period] = length
+    for period, records in enumerate((3, 5, 10, 30, len(facts)), 6):
+        lengths[period] = min(records, len(facts))
+    for period in range(WINDOWS):
+        place = period
+        while place > 0 and lengths[ranked[place - 1]] > lengths[period]:
+            ranked[place] = ranked[place - 1]
+            place -= 1
+        ranked[place] = period

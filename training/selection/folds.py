@@ -1,0 +1,36 @@
+"""Puts rows in the order that binning reads: fold by fold, the good and then the bad."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from app.kernels import Ints
+from training import splits
+
+FOLDS = 5
+PROBE_ROWS = 2_048
+
+
+class Folds(NamedTuple):
+    rows: Ints  # the caller's rows, in the new order
+    bounds: Ints  # fold f's good rows lie from bounds[2f] to bounds[2f + 1], and its bad ones on to bounds[2f + 2]
+
+    @classmethod
+    def deal(cls, labels: Ints, borrowers: Ints, seed: int, most_rows: int | None = None) -> "Folds":
+        fold = np.empty(len(labels), np.int64)
+        for number, (_, held) in enumerate(splits.folds(borrowers, labels, FOLDS, seed)):
+            fold[held] = number
+        rows = np.random.default_rng(seed).permutation(len(labels))[:most_rows]
+        parts = 2 * fold[rows] + labels[rows]
+        bounds = np.concatenate(([0], np.cumsum(np.bincount(parts, minlength=2 * FOLDS))))
+        return cls(rows[np.argsort(parts, kind="stable")], bounds)
+
+    @property
+    def labels(self) -> Ints:
+        return np.repeat(np.arange(2 * FOLDS) % 2, np.diff(self.bounds))
+
+    @property
+    def probe(self) -> Ints:
+        """Evenly spaced places in the new order: enough to find quantiles, repeats and correlations."""
+        count = min(len(self.rows), PROBE_ROWS)
+        return np.arange(count) * len(self.rows) // count
