@@ -6,6 +6,7 @@ from hypothesis import settings as hypothesis_settings
 
 from app.settings import Settings
 from app.store.database import Database
+from tests.lending import Lender
 from tests.servers import Postgres
 
 hypothesis_settings.register_profile(
@@ -42,3 +43,8 @@ def database(settings):
     opened = Database.open(settings)
     yield opened
     opened.close()
+
+
+@pytest.fixture
+def lender(database):
+    return Lender(database)

@@ -25,9 +25,10 @@ def free_port():
 def program(name):
     """The path of a server's program. Without it the test is skipped, or fails in CI."""
     debian = sorted(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"))
-    if found := (debian[-1] if debian else shutil.which(name)):
-        return str(found)
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+    found = debian[-1] if debian else shutil.which(name)
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+    return str(found)
 
 
 def wait_until(condition, seconds=60, errors=()):
