@@ -1,0 +1,70 @@
+"""Grows the trees."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import xgboost
+
+from app.features.cube import NEVER
+from app.features.topics import Input, Topic
+from app.kernels import Floats, Ints
+
+MOST_TREES = 900
+STEP = 25  # trees between two looks at the held-out samples
+PATIENCE = 6  # looks without a new best
+
+SETTINGS: dict[str, Any] = {
+    "objective": "binary:logistic",
+    "eta": 0.04,
+    "max_depth": 3,
+    "min_child_weight": 4,
+    "lambda": 20,
+    "subsample": 0.6,
+    "colsample_bynode": 0.3,
+    "max_bin": 32,
+    "nthread": 1,  # folds run side by side, and one thread gives the same trees on every machine
+}
+
+
+class Design(NamedTuple):
+    """What the booster knows of its columns."""
+
+    columns: Sequence[Input]
+    directions: Sequence[int]
+
+    @property
+    def spotless(self) -> Floats:
+        """What each input on lateness is for a borrower who was never late; NaN for the other inputs."""
+        lateness = [column.topic is Topic.LATENESS for column in self.columns]
+        return np.where(lateness, np.where(np.array(self.directions) > 0, 0, NEVER), np.nan).astype(np.float32)
+
+    def filled(self, values: Floats) -> Floats:
+        """No record of lateness is no lateness. Left missing, it could be learned as a risk."""
+        return np.where(np.isnan(values), self.spotless, values)
+
+
+class Growth:
+    """A booster that can be grown further."""
+
+    def __init__(self, design: Design, values: Floats, labels: Ints, seed: int, **changes: Any) -> None:
+        self._design = design
+        self._matrix = xgboost.QuantileDMatrix(design.filled(values), labels, max_bin=SETTINGS["max_bin"], nthread=1)
+        own = {"seed": seed, "base_score": float(labels.mean()), "monotone_constraints": tuple(design.directions)}
+        self.booster = xgboost.Booster(SETTINGS | own | changes, [self._matrix])
+        self.trees = 0
+
+    def grow(self, trees: int) -> "Growth":
+        for _ in range(trees):
+            self.booster.update(self._matrix, self.trees)
+            self.trees += 1
+        return self
+
+    def log_odds(self, values: Floats) -> Floats:
+        return np.asarray(self.booster.inplace_predict(self._design.filled(values), predict_type="margin"))
+
+    def importances(self) -> Floats:
+        """Each column's share of the gain."""
+        by_name = self.booster.get_score(importance_type="total_gain")
+        gains = np.array([by_name.get(f"f{column}", 0.0) for column in range(len(self._design.columns))])
+        return gains / (gains.sum() or 1)
