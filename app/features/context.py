@@ -3,22 +3,24 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
 
 from app.features.topics import Input, Topic
+from app.history.calendar import month_of
 from app.history.moments import Moments
 from app.history.policy import Policy
-from app.history.records import NO_DAY, NO_LOAN, OPEN, PAID, REPORTED
+from app.history.records import NO_DAY, OPEN, PAID, REPORTED
 from app.history.words import NO_WORD, plain_word, word_code
 from app.kernels import Flags, Floats, Ints, Records, inline, kernel
 
 MOST_FLAGS = 24  # for one column; rarer values share "none of these"
 LEAST_CASES = 20
 LARGEST = float(np.finfo(np.float32).max)
+
+OVERDUE_EVER = Input("now.overdue_repayments", "Overdue repayments in the whole history", Topic.LATENESS)
 
 # In the order that `_standing` writes them.
 STANDING = (
@@ -40,6 +42,10 @@ STANDING = (
     Input("now.repayments", "Repayments in the whole history", Topic.ACTIVITY),
     Input("now.days_since_first", "Days since the first repayment was due", Topic.ACTIVITY),
     Input("now.days_since_last", "Days since the last repayment was due", Topic.ACTIVITY),
+    # Two marks a quarter of a month apart place a due date against any payday.
+    Input("terms.days_from_1st", "Days between the due date and the nearest 1st of a month", Topic.TERMS),
+    Input("terms.days_from_8th", "Days between the due date and the nearest 8th of a month", Topic.TERMS),
+    OVERDUE_EVER,
 )
 _ASKED_WORDS = ("product", "lender")
 
@@ -101,15 +107,6 @@ class Context:
         return np.array(cells, np.float64).reshape(len(moments), 2 * len(self._background))
 
 
-def without_terms(moments: Moments) -> Moments:
-    """The same moments, asking about no repayment."""
-    asked = moments.asked.copy()
-    asked["principal"] = asked["due_amount"] = np.nan
-    asked["product"] = asked["lender"] = NO_WORD
-    asked["loan"], asked["due_day"], asked["instalment"] = NO_LOAN, NO_DAY, -1
-    return replace(moments, asked=asked)
-
-
 def common_words(codes: Iterable[int], words: Mapping[int, str]) -> tuple[list[str], list[int]]:
     """The words that are common enough for a flag of their own, and the codes of all that were met."""
     counts = Counter(codes)
@@ -136,15 +133,23 @@ def _cell(text: str | None) -> tuple[float, float]:
 
 
 @inline
-def _ratio(amount: float, base: float) -> float:
+def ratio(amount: float, base: float) -> float:
     return amount / base if base > 0 else np.nan
+
+
+@inline
+def _days_from_a_first(day: int) -> int:
+    days = 0
+    while month_of(day - days - 1) == month_of(day + days):
+        days += 1
+    return days
 
 
 @inline
 def _standing(asked: Any, instalments: Records, out: Floats) -> None:
     # An application is not in the ledger, while a training sample's loan is, with its whole schedule. So that the
     # two look alike, the asked-about loan counts only by its past repayments, and other loans once they have one.
-    steps = same_loan = other_loans = 0
+    steps = overdue = same_loan = other_loans = 0
     overdue_owed = due_before = other_principal = largest_amount = largest_principal = 0.0
     first = last = -1
     loans = 0
@@ -153,7 +158,7 @@ def _standing(asked: Any, instalments: Records, out: Floats) -> None:
     stage = np.zeros(loans + 1, np.int8)  # 1 once a loan has a step, 2 once counted; the last is for NO_LOAN
     for index, row in enumerate(instalments):
         if row.step:
-            steps += 1
+            steps, overdue = steps + 1, overdue + (row.overdue == 1)
             first, last = first if first >= 0 else index, index
             same_loan += row.loan == asked.loan and asked.loan >= 0
             stage[max(row.loan, -1)] = max(stage[max(row.loan, -1)], 1)
@@ -177,17 +182,19 @@ def _standing(asked: Any, instalments: Records, out: Floats) -> None:
 
     out[:] = np.nan
     out[1], out[2] = asked.due_amount, asked.principal
-    out[3] = _ratio(asked.due_amount, asked.principal)
-    out[5] = _ratio(asked.due_amount, largest_amount)
-    out[7] = _ratio(asked.principal, largest_principal)
+    out[3] = ratio(asked.due_amount, asked.principal)
+    out[5] = ratio(asked.due_amount, largest_amount)
+    out[7] = ratio(asked.principal, largest_principal)
     if asked.due_day != NO_DAY:
         out[0], out[8], out[9], out[10] = asked.due_day - asked.today, same_loan, 0, due_before
+        out[18], out[19] = _days_from_a_first(asked.due_day), _days_from_a_first(asked.due_day - 7)
         if asked.instalment >= 0 and instalments[asked.instalment].paid_amount > 0:
-            out[9] = _ratio(instalments[asked.instalment].paid_amount, instalments[asked.instalment].due_amount)
+            out[9] = ratio(instalments[asked.instalment].paid_amount, instalments[asked.instalment].due_amount)
     out[11], out[12], out[13], out[14], out[15] = asked.days_behind, overdue_owed, other_loans, other_principal, steps
+    out[20] = overdue
     if steps:
-        out[4] = _ratio(asked.due_amount, instalments[last].due_amount)
-        out[6] = _ratio(asked.principal, instalments[last].principal)
+        out[4] = ratio(asked.due_amount, instalments[last].due_amount)
+        out[6] = ratio(asked.principal, instalments[last].principal)
         out[16], out[17] = asked.today - instalments[first].due_day, asked.today - instalments[last].due_day
 
 

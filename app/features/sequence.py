@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from app.features.context import common_words, is_among
+from app.features.context import common_words, is_among, ratio
 from app.features.topics import Input, Topic
 from app.history.moments import Moments
 from app.history.policy import Policy
@@ -16,21 +16,28 @@ from app.kernels import Flags, Floats, Ints, Records, inline, kernel
 STEPS = 15
 
 # In the order that `_fill` writes them.
-STEP_FIELDS = {
-    "overdue": "whether it was overdue",
-    "days_overdue": "its days overdue",
-    "days_early": "how many days early it was settled",
-    "days_ago": "days since it was due",
-    "term": "days from its loan's start to its due date",
-    "due_amount": "the amount due",
-    "paid_amount": "the amount paid",
-    "principal": "its loan's principal",
-}
+STEP_FIELDS = (
+    Input("overdue", "whether it was overdue", Topic.LATENESS),
+    Input("days_overdue", "its days overdue", Topic.LATENESS),
+    Input("days_early", "how many days early it was settled", Topic.TIMING),
+    Input("days_ago", "days since it was due", Topic.ACTIVITY),
+    Input("term", "days from its loan's start to its due date", Topic.ACTIVITY),
+    Input("due_amount", "the amount due", Topic.AMOUNTS),
+    Input("paid_amount", "the amount paid", Topic.AMOUNTS),
+    Input("principal", "its loan's principal", Topic.AMOUNTS),
+    Input("due_to_principal", "the amount due, as a share of the principal", Topic.AMOUNTS),
+    Input("headroom", "the principal, less the amount due", Topic.AMOUNTS),
+    Input("paid_to_due", "the share paid", Topic.AMOUNTS),
+    Input("paid_to_previous", "the amount paid, against what the loan had due the time before", Topic.AMOUNTS),
+    Input("new_spending", "the rise in the amount due since the time before, plus the amount paid", Topic.AMOUNTS),
+)
 _FIXED = len(STEP_FIELDS)
+_LOOK_BACK = 32  # instalments searched for the same loan's previous one
+_LARGEST_SHARE = 2.0  # larger ones come from tiny bases, and would drown the rest
 
 
 class Window:
-    """The number of steps, then each step's fields, oldest first. The steps past that number are NaN.
+    """The number of steps, then each step's fields, the latest step first. The steps past that number are NaN.
 
     After its fixed fields a step has each indicator's number, if it has numbers, and the place of its word among the
     indicator's common words, if it has words: one past the last for a rare word.
@@ -38,29 +45,28 @@ class Window:
 
     def __init__(self, indicators: Sequence[Mapping[str, Any]]) -> None:
         self._indicators = indicators
-        fields = dict(STEP_FIELDS)
+        self.fields = list(STEP_FIELDS)
         self.word_counts = [0] * _FIXED  # for each field: how many common words it has, or 0 for a number
         sources: list[tuple[int, int, int]] = []  # an indicator, and its span in `_flags`; an empty one for its number
         flags: list[int] = []
         for index, indicator in enumerate(indicators):
             name, spoken = indicator["name"], indicator["name"].replace("_", " ")
             if indicator["numeric"]:
-                fields[f"indicator.{name}"] = f"its {spoken}"
+                self.fields.append(Input(f"indicator.{name}", f"its {spoken}", Topic.INDICATORS, name))
                 self.word_counts.append(0)
                 sources.append((index, 0, 0))
             if words := indicator["flags"]:
                 listed = ", ".join(f"{place} is {word}" for place, word in enumerate(words))
-                fields[f"indicator.{name}.word"] = f"its {spoken} ({listed})"
+                self.fields.append(Input(f"indicator.{name}.word", f"its {spoken} ({listed})", Topic.INDICATORS, name))
                 self.word_counts.append(len(words))
                 sources.append((index, len(flags), len(flags) + len(words)))
                 flags += map(word_code, words)
-        self.fields = list(fields)
         self.columns: Sequence[Input] = [
             Input("steps", "Repayments in the window", Topic.SEQUENCE),
             *(
-                Input(f"step_{step}.{name}", f"Repayment {step} of the window: {text}", Topic.SEQUENCE)
+                Input(f"step_{step}.{field.name}", f"Repayment {step}, counting back: {field.text}", Topic.SEQUENCE)
                 for step in range(1, STEPS + 1)
-                for name, text in fields.items()
+                for field in self.fields
             ),
         ]
         self._sources = np.array(sources, np.int64).reshape(-1, 3)
@@ -103,6 +109,12 @@ class Window:
 
 
 @inline
+def _share(amount: float, base: float) -> float:
+    share = ratio(amount, base)
+    return share if np.isnan(share) else min(max(share, -_LARGEST_SHARE), _LARGEST_SHARE)
+
+
+@inline
 def _place(word: int, flags: Ints) -> float:
     if word == NO_WORD:
         return np.nan
@@ -125,17 +137,17 @@ def _fill(
 ) -> None:
     width = _FIXED + len(sources)
     for moment in range(len(asked)):
-        steps, oldest = 0, offsets[moment + 1]
-        while steps < STEPS and oldest > offsets[moment]:
-            oldest -= 1
-            steps += instalments[oldest].step
-        out[moment, 0] = steps
-        out[moment, 1 + steps * width :] = np.nan
-        at = 1
-        for index in range(oldest, offsets[moment + 1]):
+        steps, oldest = 0, offsets[moment]
+        for index in range(offsets[moment + 1] - 1, oldest - 1, -1):
             row = instalments[index]
             if not row.step:
                 continue
+            previous = np.nan
+            for earlier in range(index - 1, max(oldest, index - _LOOK_BACK) - 1, -1):
+                if instalments[earlier].loan == row.loan and instalments[earlier].step:
+                    previous = instalments[earlier].due_amount
+                    break
+            at = 1 + steps * width
             out[moment, at] = row.overdue == 1
             out[moment, at + 1] = row.days_overdue
             out[moment, at + 2] = row.days_early
@@ -144,11 +156,20 @@ def _fill(
             out[moment, at + 5] = row.due_amount
             out[moment, at + 6] = row.paid_amount
             out[moment, at + 7] = row.principal
+            out[moment, at + 8] = _share(row.due_amount, row.principal)
+            out[moment, at + 9] = row.principal - row.due_amount
+            out[moment, at + 10] = _share(row.paid_amount, row.due_amount)
+            out[moment, at + 11] = _share(row.paid_amount, previous)
+            out[moment, at + 12] = row.due_amount - previous + row.paid_amount
             for extra in range(len(sources)):
                 column, first, end = sources[extra, 0], sources[extra, 1], sources[extra, 2]
                 value = numbers[index, column] if first == end else _place(words[index, column], flags[first:end])
                 out[moment, at + _FIXED + extra] = value
-            at += width
+            steps += 1
+            if steps == STEPS:
+                break
+        out[moment, 0] = steps
+        out[moment, 1 + steps * width :] = np.nan
 
 
 @kernel

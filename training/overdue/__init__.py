@@ -1,0 +1,1 @@
+"""Trains the overdue model, an AD-BiLSTM."""
