@@ -19,7 +19,7 @@ HEADINGS = {
     Topic.TIMING: Heading("How early repayments are made", ("early", "count")),
     Topic.AMOUNTS: Heading("Amounts borrowed and paid", ("paid", "due", "owed", "count")),
     Topic.ACTIVITY: Heading("Length and use of credit history", ("count", "loans", "months")),
-    Topic.SEQUENCE: Heading("Size and spacing of recent repayments", ("count",)),
+    Topic.SEQUENCE: Heading("The run of recent repayments", ("count",)),
     Topic.TERMS: Heading("Terms of the repayment", ("amount", "principal", "due_date", "product")),
     Topic.INQUIRIES: Heading("Applications for credit", ("count", "total")),
     Topic.INDICATORS: Heading("Account details", ("column", "value")),
