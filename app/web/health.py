@@ -1,0 +1,42 @@
+"""The routes for orchestrators and for Prometheus."""
+
+from fastapi import APIRouter, Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from pydantic import BaseModel
+
+from app import metrics
+from app.errors import Unavailable
+from app.scoring.lanes import TimedOut
+from app.store.registry import NoModel
+from app.web.auth import REFUSALS, needs
+from app.web.problems import problems
+from app.web.service import ServiceDep
+
+router = APIRouter()
+
+
+class Alive(BaseModel):
+    status: str
+
+
+class Ready(Alive):
+    model_version: str
+
+
+@router.get("/livez")
+async def alive() -> Alive:
+    """The process answers."""
+    return Alive(status="alive")
+
+
+@router.get("/readyz", responses=problems(NoModel, Unavailable, TimedOut))
+async def ready(service: ServiceDep) -> Ready:
+    """A model is loaded and the database answers. Redis does not count."""
+    return Ready(status="ready", model_version=await service.readiness())
+
+
+@router.get("/metrics", dependencies=[needs(None)], response_class=PlainTextResponse, responses=problems(*REFUSALS))
+async def prometheus_metrics(service: ServiceDep) -> Response:
+    """The sums over this server's workers. Any key will do."""
+    return Response(await service.blocking(metrics.exposition), media_type=CONTENT_TYPE_PLAIN_0_0_4)
