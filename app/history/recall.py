@@ -124,7 +124,8 @@ def _money(amount: int) -> float:
 
 @kernel
 def _describe(out: Any, row: Any, account: Any, known_day: int, today: int, day_starts: Ints, rules: Rules) -> None:
-    out.key, out.row, out.loan, out.due_day = row.key, account.latest_row, row.loan, row.due_day
+    out.key, out.loan, out.due_day = row.key, row.loan, row.due_day
+    out.row = max(account.row, account.latest_row)
     out.product, out.lender = row.product, row.lender
     out.principal, out.due_amount, out.paid_amount = _money(row.principal), _money(row.due_amount), _money(account.paid)
     out.start_day = NO_DAY if row.start_at == NEVER else local_day(day_starts, row.start_at)

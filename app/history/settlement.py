@@ -27,7 +27,7 @@ ACCOUNT = np.dtype(
         ("first_money_at", "i8"),
         ("cancelled_at", "i8"),  # NEVER unless known by now
         ("row", "i4"),  # the first row of the version that wins
-        ("latest_row", "i4"),  # the row of the latest payment that counted, or else `row`
+        ("latest_row", "i4"),  # the row of the latest part payment that counted, or -1
         ("next_row", "i4"),  # the first of its part payments that is not applied yet
         ("due_day", "i4"),
         ("settled_day", "i4"),
@@ -59,7 +59,8 @@ def open_accounts(rows: Records, as_of: int, today: int, accounts: Records) -> i
         if not row.void and (row.reported_days >= 0 or row.start_at <= as_of or row.start_at == NEVER):
             account = accounts[count]
             count += 1
-            account.row = account.latest_row = account.next_row = winner
+            account.row = account.next_row = winner
+            account.latest_row = -1
             account.due_day = row.due_day
             account.owed = account.owed_at_deadline = row.due_amount
             account.first_money_at = NEVER
@@ -145,7 +146,7 @@ def _pay_own(rows: Records, account: Any, until: int, as_of: int, day_starts: In
         if row.paid_known_from > as_of:
             continue
         last = rows[account.latest_row]
-        repeats = account.first_money_at != NEVER and (last.paid_at, last.paid_amount) == (row.paid_at, row.paid_amount)
+        repeats = account.latest_row >= 0 and (last.paid_at, last.paid_amount) == (row.paid_at, row.paid_amount)
         if not repeats or account.state == OPEN:
             _credit(account, row.paid_at, row.paid_amount, _PAYMENT, day_starts, rules)
             account.latest_row = index

@@ -65,6 +65,7 @@ def _url(settings: Settings) -> sa.URL:
 def _engine(url: sa.URL, part: str) -> sa.Engine:
     # Parameters are borrowers' data, which must stay out of error texts and so out of logs.
     options: dict[str, Any] = {"hide_parameters": True, "pool_timeout": CONNECT_SECONDS, "max_overflow": 20}
+    options["pool_use_lifo"] = True  # the connection used last has the warmest caches
     if url.get_backend_name() == "sqlite":
         engine = sa.create_engine(url, connect_args={"timeout": LOCK_SECONDS[part], "isolation_level": None}, **options)
         sa.event.listen(engine, "connect", _prepare_sqlite)

@@ -70,14 +70,15 @@ def append(
     return Receipt(state.position, counts)
 
 
-def preview(connection: sa.Connection, borrower_id: str, rows: Rows) -> tuple[int, Packed | None]:
-    """The position and the borrower's history that appending these rows would give. Nothing is written."""
+def preview(connection: sa.Connection, borrower_id: str, rows: Rows) -> tuple[State, Packed | None]:
+    """The state and the borrower's history that appending these rows would give. Nothing is written."""
     state = read_state(connection)
     position = next_position(state)
     rows, _ = _without_erased(connection, rows)
     ids = sorted({borrower_id, *(sent_id for sent in rows.values() for sent_id in sent["borrower_id"])})
     change = _change(connection, ids, rows, state.policy, position, replace=False)
-    return position, change.after.get(borrower_id) or change.before.get(borrower_id)
+    state = _with_latest(state._replace(position=position), change.fresh)
+    return state, change.after.get(borrower_id) or change.before.get(borrower_id)
 
 
 def erasure_digests(connection: sa.Connection, ids: Sequence[str]) -> list[str]:

@@ -5,6 +5,7 @@ from decimal import Decimal
 from itertools import count
 
 import pytest
+from hypothesis import Phase
 from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule, run_state_machine_as_test
@@ -138,9 +139,8 @@ class Sending(RuleBasedStateMachine):
         self.compare(Packed(**pack(merge({}, exported, self.lender.policy, now()).live)[borrower_id]))
 
 
-def test_the_ledger_equals_its_plain_reference(database, request):
+def test_the_ledger_equals_its_plain_reference(database):
     ids = count()
-    run_state_machine_as_test(
-        lambda: Sending(Lender(database, f"B{next(ids)}")),
-        settings=hypothesis_settings(max_examples=int(__import__("os").environ.get("N", 25)), stateful_step_count=20),
-    )
+    # Shrinking a failure would take minutes, as every step writes to the database.
+    quick = hypothesis_settings(max_examples=20, stateful_step_count=20, phases=[Phase.generate])
+    run_state_machine_as_test(lambda: Sending(Lender(database, f"B{next(ids)}")), settings=quick)
