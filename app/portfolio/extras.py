@@ -1,0 +1,96 @@
+"""One spelling for the lender's other columns, so that the same row from another kind of file is no correction."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from datetime import timedelta
+
+import polars as pl
+
+from app.history.calendar import DAY, iso_day
+from app.portfolio.dates import EPOCH, DateOrders, DateReader, clock
+from app.portfolio.numbers import DecimalMarks, NumberReader, TwoWays, trimmed
+from app.portfolio.sheet import NO_VALUE, Cells, Unreadable, is_few
+
+PLAIN_NUMBER = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?"
+# 007 and +234... are codes. So is a cell with letters, unless they are an exponent's.
+_NUMBER = r"^\(?[-\u2212]?\p{Sc}? ?-?(?:0?[.,]\d+|0|[\d--0][\d.,'\u2019\s]*)(?:[eE][-+]\d{1,3})?\s?\p{Sc}?\)?$"
+_DATE = r"^(?:\d{1,4}[-/.]\d\d?[-/.]\d{2,4}|\d\d?[- ][A-Za-z]{3,9}[- ]\d{2,4}|[A-Za-z]{3,9} \d\d?, \d{4})(?:[T ]\d.*)?$"
+_SETTLED = r"^(?:0|-?[1-9][0-9]*|-?(?:0|[1-9][0-9]*)\.(?:[0-9]?|[0-9]{3,})[1-9])$"
+
+
+def read_extra(cells: Cells, marks: DecimalMarks, orders: DateOrders) -> pl.Series:
+    """A column is one of numbers, or of dates, unless more of its cells are other text."""
+    text = cells.text
+    settled = text.str.contains(_SETTLED)
+    if settled.all():
+        return text
+    rest = text if is_few(text) else text.set(settled, None)
+    counted = rest.drop_nulls().alias("cell").value_counts()
+    distinct, counts = counted["cell"], counted["count"]
+    is_date = distinct.str.contains(_DATE)
+    is_number = distinct.str.contains(_NUMBER) & ~is_date
+    numbers = counts.filter(is_number).sum() + (rest.null_count() - text.null_count())
+    dates = counts.filter(is_date).sum()
+    words = counts.filter(~(is_number | is_date | distinct.str.to_lowercase().is_in(NO_VALUE))).sum()
+
+    parse: Callable[[str], str | None] = _word
+    if numbers >= max(words, dates):
+        parse = _among(set(distinct.filter(is_number)), _number_of(NumberReader(text, marks)))
+    elif dates >= words:
+        parse = _among(set(distinct.filter(is_date)), _date_of(DateReader(text, orders)))
+    read = cells.read(parse, pl.String, rest)
+    return read if rest is text else text.zip_with(settled, read)
+
+
+def as_stored(text: pl.Series) -> pl.Series:
+    """The cells of an exported row, without the zero that `writing` adds to 1.234."""
+    return text.str.replace(r"^(-?[1-9]\d{0,2}\.\d{3})0$", "${1}")
+
+
+def may_be_respelled(text: pl.Series) -> pl.Series:
+    """Stored cells that `read_extra` could change, if it met them in other company."""
+    plain = text.str.contains(rf"^(?:{PLAIN_NUMBER}|\d{{4}}-\d\d-\d\d(?: \d\d:\d\d:\d\d)?)$")
+    loose = text.str.contains(f"{_NUMBER}|{_DATE}") | text.str.to_lowercase().is_in(NO_VALUE)
+    return (loose & ~plain).fill_null(False)
+
+
+def _word(cell: str) -> str:
+    if re.fullmatch(PLAIN_NUMBER, cell):
+        return trimmed(cell)
+    if cell.lower() in ("true", "false"):
+        return cell.lower()
+    return re.sub(r"\r\n?", "\n", unicodedata.normalize("NFC", cell))
+
+
+def _among(chosen: set[str], parse: Callable[[str], str | None]) -> Callable[[str], str | None]:
+    return lambda cell: parse(cell) if cell in chosen else None if cell.lower() in NO_VALUE else _word(cell)
+
+
+def _number_of(reader: NumberReader) -> Callable[[str], str | None]:
+    def parse(cell: str) -> str | None:
+        try:
+            return reader.plain(cell)
+        except TwoWays:
+            raise
+        except Unreadable:
+            return _word(cell)
+
+    return parse
+
+
+def _date_of(reader: DateReader) -> Callable[[str], str]:
+    """Dates that are not clear stay as they were written: no model reads an extra column as a date."""
+
+    def parse(cell: str) -> str:
+        found = re.search(r"[T ]\d\d?:.*", cell)
+        try:
+            day = reader.day(cell[: found.start()] if found else cell) or 0
+            since_midnight, in_utc = divmod(clock(found[0]), 2) if found else (0, 0)
+        except Unreadable:
+            return _word(cell)
+        if not since_midnight and not in_utc:
+            return iso_day(day)
+        return f"{EPOCH + timedelta(microseconds=day * DAY + since_midnight)}{'Z' if in_utc else ''}"
+
+    return parse
