@@ -4,6 +4,8 @@ A stored row also has the `position` of the batch that brought it, and a `versio
 part payments of one instalment share a version; any other version is a single row.
 """
 
+from functools import cache
+
 import polars as pl
 
 from app.history.calendar import calendar_of
@@ -31,6 +33,7 @@ NAMES = {
 }
 
 
+@cache
 def starts(*columns: str) -> pl.Expr:
     """In sorted rows: whether this one differs from the one before in any of the columns."""
     return pl.any_horizontal(pl.col(name).ne_missing(pl.col(name).shift()) for name in columns) | (
