@@ -16,6 +16,7 @@ import polars as pl
 
 from app.history.book import Book
 from app.models.bundle import Bundle
+from training.environment import prepare
 from training.simulation import simulate
 
 BORROWERS, SEED = 1_500, 0
@@ -74,6 +75,7 @@ def _build(folder, book):
     from training.pipeline import train
     from training.report import render
 
+    prepare()
     run = train(book, seed=SEED)
     draft = CACHE / "unfinished"
     run.bundle.write(draft / "bundle")

@@ -12,8 +12,8 @@ from app.models.metrics import auc, auc_of_tally, calibration_error, ks_of_tally
 from training.estimates import Estimate, auc_gain, estimate, mean_of, of_ranking
 from training.fitting import Samples
 
-LAST_LATE = "the rule “the last repayment was late”"
-SCORECARD = "the plain scorecard"
+LAST_LATE, SCORECARD = "Last repayment late", "Plain scorecard"
+_IN_A_SENTENCE = {LAST_LATE: 'the rule "the last repayment was late"', SCORECARD: "the plain scorecard"}
 HISTORY_LENGTHS = {
     "No past repayment": (0, 0),
     "1 to 3 past repayments": (1, 3),
@@ -24,19 +24,25 @@ HISTORY_LENGTHS = {
 LEAST_OUTCOMES = 10
 
 
+class Verdict(NamedTuple):
+    passed: bool
+    text: str
+
+
 class Baseline(NamedTuple):
-    name: str
+    label: str
     scores: Floats
     auc: Estimate
     gain: Estimate  # the model's AUC less this one
 
     @property
-    def verdict(self) -> str:
+    def verdict(self) -> Verdict:
+        rival = f"{_IN_A_SENTENCE[self.label]} (AUC {self.auc.value:.3f})"
         if self.gain.low > 0:
-            return f"It beats {self.name}."
+            return Verdict(True, f"It beats {rival}.")
         if self.gain.value > 0:
-            return f"It is not shown to beat {self.name}: its lead could be chance."
-        return f"It does not beat {self.name}."
+            return Verdict(False, f"It is not shown to beat {rival}: its lead could be chance.")
+        return Verdict(False, f"It does not beat {rival}.")
 
 
 class Segment(NamedTuple):
@@ -60,14 +66,12 @@ class Evaluation:
     segments: list[Segment]
 
     @property
-    def beats_chance(self) -> bool:
-        return self.auc.low > 0.5
-
-    @property
-    def verdicts(self) -> list[str]:
-        if not self.beats_chance:
-            return ["It is no better than chance. Do not lend on it."]
-        return [baseline.verdict for baseline in self.baselines]
+    def verdicts(self) -> list[Verdict]:
+        against_baselines = [baseline.verdict for baseline in self.baselines]
+        if self.auc.low > 0.5:
+            return against_baselines
+        chance = Verdict(False, "The model is no better than chance, as far as this test can tell. Do not lend on it.")
+        return [chance, *(verdict for verdict in against_baselines if not verdict.passed)]
 
 
 def evaluate(test: Samples, probabilities: Floats, scorecard: Floats, seed: int) -> Evaluation:

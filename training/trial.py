@@ -77,8 +77,8 @@ class Tested:
             **{name: _rounded(estimate.value) for name, estimate in estimates.items()},
             "intervals": {name: [_rounded(low), _rounded(high)] for name, (_, low, high) in estimates.items()},
             "calibration_error": _rounded(found.calibration_error),
-            "baselines": {baseline.name: _rounded(baseline.auc.value) for baseline in found.baselines},
-            "verdicts": found.verdicts,
+            "baselines": {baseline.label: _rounded(baseline.auc.value) for baseline in found.baselines},
+            "verdicts": [verdict.text for verdict in found.verdicts],
         }
 
 
@@ -101,17 +101,18 @@ def judge(trial: Trial, job: Job, fitted: Fitted[Any]) -> Tested:
     """What is judged is what will be served: the exported files, through the server's own loader."""
     model = load_model(trial.model, fitted.files, job.policy)
     inputs, probabilities, attention = _score(model, trial.test.moments)
-    scorecard = fitted.findings.scorecard_log_odds(trial.test.moments)
+    findings = fitted.findings
+    scorecard = findings.scorecard_log_odds if trial.model == "overdue" else findings.scorecard.log_odds
     return Tested(
         files=fitted.files,
-        findings=fitted.findings,
+        findings=findings,
         from_outcomes=trial.from_outcomes,
         out_of_time=trial.out_of_time,
         parts={"train": Part.of(trial.train), "test": Part.of(trial.test)},
         test=trial.test,
         probabilities=probabilities,
         attention=attention,
-        evaluation=evaluate(trial.test, probabilities, scorecard, job.seed),
+        evaluation=evaluate(trial.test, probabilities, scorecard(trial.test.moments), job.seed),
         reference=_reference(model, trial, inputs, probabilities, job.seed),
     )
 

@@ -31,7 +31,7 @@ def test_the_seed_decides_the_split():
 
 @pytest.mark.parametrize(("bad", "share"), [(2_000, 0.1), (800, 0.125), (100, 0.2)])
 def test_the_test_share_grows_only_where_bad_outcomes_are_few(bad, share):
-    split = at_random(ONE_EACH, (ONE_EACH < bad).astype(np.int8), seed=0)
+    split = at_random(ONE_EACH, (bad > ONE_EACH).astype(np.int8), seed=0)
     assert len(split.test) == pytest.approx(share * 5_000, abs=1)
 
 
