@@ -1,10 +1,10 @@
-"""Runs independent blocks of work."""
+"""Runs independent blocks of work, on this machine's threads or on a cluster."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import partial
 from typing import Protocol, TypeVar
 
 from app.errors import BadSettings
@@ -12,17 +12,40 @@ from app.errors import BadSettings
 Shared = TypeVar("Shared")
 Block = TypeVar("Block")
 Result = TypeVar("Result")
+Item = TypeVar("Item")
 
 
 class Tasks(Protocol):
     def map(self, work: Callable[[Shared, Block], Result], shared: Shared, blocks: Iterable[Block]) -> Iterator[Result]:
-        """Each block's result, in order. `work` is a module's function, so that other machines can run it."""
+        """Each block's result, in order.
+
+        `work` is a module's function, so that other machines can run it, and has no effects, since it may run twice.
+        """
 
 
 class Threads:
+    def __init__(self, count: int | None = None) -> None:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        self.count = count or cores or 1
+
     def map(self, work: Callable[[Shared, Block], Result], shared: Shared, blocks: Iterable[Block]) -> Iterator[Result]:
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            yield from pool.map(partial(work, shared), blocks)
+        pool = ThreadPoolExecutor(self.count)
+        try:
+            for future in ahead((pool.submit(work, shared, block) for block in blocks), 2 * self.count):
+                yield future.result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def ahead(items: Iterable[Item], count: int) -> Iterator[Item]:
+    """The same items, drawn `count` early: enough to keep workers busy, without holding every block at once."""
+    drawn: deque[Item] = deque()
+    for item in items:
+        drawn.append(item)
+        if len(drawn) > count:
+            yield drawn.popleft()
+    while drawn:
+        yield drawn.popleft()
 
 
 @contextmanager

@@ -67,7 +67,8 @@ class Encoder:
         self._woe = np.array([woe for each in bins for woe in each.woe], np.float32)
 
     def index(self, values: Floats) -> Ints:
-        return self._places(values) - self._offsets[:-1]
+        index: Ints = self._places(values) - self._offsets[:-1]
+        return index
 
     def woe(self, values: Floats) -> Floats:
         return self._woe.take(self._places(values))

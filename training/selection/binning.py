@@ -32,7 +32,7 @@ class Binned(NamedTuple):
         return _encode(values, self.edges, self.specials, self.woe, np.array([0, values.shape[1]]), FOLDS)
 
     def take(self, picks: Ints) -> "Binned":
-        return Binned(*(part[picks] for part in self))
+        return Binned._make(part[picks] for part in self)
 
 
 def bin_features(

@@ -110,7 +110,7 @@ class _Source(NamedTuple):
         """`picks` has the cube's features first."""
         features, extras = self.split(picks)
         columns = [self.plain_columns[extra] for extra in extras]
-        values = np.ascontiguousarray(self.plain[np.ix_(folds.rows, extras)].T, np.float32)
+        values = np.ascontiguousarray(self.plain[:, extras][folds.rows].T, np.float32)
         if self.cube and features:
             axes, moments = self.cube
             derived = Plan(axes, features).by_feature(Rules.of(axes).lay_out(moments.take(folds.rows)))

@@ -62,7 +62,7 @@ def rank_by_influence(woe: Floats, labels: Ints, ridge: float, size: int) -> Int
     Features without weight keep their given order.
     """
     ranking, spreads = np.arange(len(woe)), np.array([row.std() for row in woe])
-    weights = np.zeros(len(woe))
+    weights: Floats = np.zeros(len(woe))
     while count := len(weights):
         weights = fit_logistic(woe[ranking[:count]], labels, ridge, weights, rounds=2)[1]
         order = np.argsort(-weights * spreads[ranking[:count]], kind="stable")

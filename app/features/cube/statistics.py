@@ -31,8 +31,8 @@ def fill(
     count = len(lengths)
     totals = np.empty((WINDOWS, TOTALS, min(count, TILE)))
     longest = 0
-    for moment in range(count):
-        longest = max(longest, lengths[moment, WINDOWS - 1])
+    for length in lengths[:, WINDOWS - 1]:
+        longest = max(longest, length)
     met, visit = np.zeros(longest, np.int64), 0  # the visit on which each lender was last met
     for start in range(0, count, TILE):
         width, spec = min(TILE, count - start), 0
