@@ -139,8 +139,7 @@ class Scorer:
 
     def _preview(self, bundle: Bundle, ask: Ask, checked: Checked) -> bytes:
         with reading(self._database.ledger) as connection:
-            position, packed = ledger.preview(connection, ask.request.borrower_id, checked.rows)
-            state = ledger.read_state(connection)._replace(position=position)
+            state, packed = ledger.preview(connection, ask.request.borrower_id, checked.rows)
         found = {} if packed is None else {ask.request.borrower_id: (state.position, packed)}
         return _only(self._store(bundle, [ask], _drafts(bundle, state, [ask], found, shared=False)))
 

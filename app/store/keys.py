@@ -85,7 +85,7 @@ def create(
 
 def listed(connection: Connection) -> Sequence[Row[Any]]:
     shown = keys.c["key_id", "caller", "scopes", "rate_limit", "created_at", "revoked_at"]
-    return connection.execute(select(shown).order_by(keys.c.created_at)).all()
+    return connection.execute(select(*shown).order_by(keys.c.created_at)).all()
 
 
 def revoke(connection: Connection, name_or_id: str) -> list[str]:
@@ -98,7 +98,7 @@ def revoke(connection: Connection, name_or_id: str) -> list[str]:
     return live
 
 
-_LIVE = select(keys.c["key_id", "caller", "scopes", "rate_limit"]).where(keys.c.revoked_at.is_(None))
+_LIVE = select(*keys.c["key_id", "caller", "scopes", "rate_limit"]).where(keys.c.revoked_at.is_(None))
 _BY = {column: _LIVE.where(keys.c[column] == bindparam("value")) for column in ("secret_hash", "key_id")}
 
 
@@ -114,7 +114,7 @@ def spend(connection: Connection, key_id: str, requests: int) -> tuple[int, int]
     The allowance is a bucket that holds a minute's requests and refills evenly.
     """
     this_key = keys.c.key_id == key_id
-    key = connection.execute(select(keys.c["rate_limit", "rested_at"]).where(this_key).with_for_update()).one()
+    key = connection.execute(select(*keys.c["rate_limit", "rested_at"]).where(this_key).with_for_update()).one()
     moment, cost = now(), MINUTE // key.rate_limit
     rested_at = min(max(key.rested_at, moment), moment + MINUTE)
     passed = min(requests, (moment + MINUTE - rested_at) // cost)

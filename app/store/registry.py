@@ -40,7 +40,7 @@ class Published(NamedTuple):
     live: bool
 
 
-ROLES = select(model_changes.c["champion", "challenger"]).order_by(model_changes.c.number.desc()).limit(1)
+ROLES = select(*model_changes.c["champion", "challenger"]).order_by(model_changes.c.number.desc()).limit(1)
 
 
 def roles(connection: Connection) -> Roles:
@@ -63,7 +63,7 @@ def unknown_version(version: str) -> LatecastError:
 
 def load(connection: Connection, version: str) -> Bundle:
     """A stored bundle, checked and warm."""
-    files = connection.execute(select(bundle_files.c["name", "content"]).where(bundle_files.c.version == version))
+    files = connection.execute(select(*bundle_files.c["name", "content"]).where(bundle_files.c.version == version))
     contents = {name: bytes(content) for name, content in files}
     if not contents:
         raise unknown_version(version)

@@ -142,7 +142,7 @@ def made_between(connection: Connection, start: int, end: int) -> Iterator[Store
 _NEWEST = select(scores).order_by(scores.c.score_id.desc())
 _OF_BORROWER = _NEWEST.where(scores.c.borrower_id == bindparam("borrower_id"))
 _BY_ID = _OF_BORROWER.where(scores.c.score_id == bindparam("score_id"))
-_EARLIER = select(scores.c["idempotency_key", "request_hash", "record"]).where(
+_EARLIER = select(*scores.c["idempotency_key", "request_hash", "record"]).where(
     scores.c.caller == bindparam("caller"),
     scores.c.idempotency_key.is_not(None),
     scores.c.idempotency_key.in_(bindparam("keys", expanding=True)),

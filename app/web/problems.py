@@ -62,7 +62,7 @@ def problems(*errors: type[LatecastError]) -> dict[int | str, dict[str, Any]]:
 
 async def refusal(request: Request, error: Exception) -> Response:
     """The answer to any exception."""
-    request_id, headers = request.scope["request_id"], {}
+    request_id, headers = request.scope["request_id"], dict[str, str]()
     if isinstance(error, RequestValidationError):
         error = BadFields({**fault, "loc": fault["loc"][1:]} for fault in error.errors())
     if isinstance(error, HTTPException):
