@@ -5,6 +5,7 @@ A thread writes them, so that a slow reader of the logs never holds up a request
 
 import logging
 import os
+import sys
 import threading
 import traceback
 from collections import deque
@@ -51,6 +52,7 @@ class LogWriter:
     def __init__(self) -> None:
         self._closing = threading.Event()
         self._handler = _Libraries()
+        self._descriptor = sys.stderr.fileno()
         logging.getLogger().addHandler(self._handler)
         logging.captureWarnings(True)
         self._thread = threading.Thread(target=self._write, name="logs", daemon=True)
@@ -69,6 +71,6 @@ class LogWriter:
                 while _waiting and len(lines) + len(_waiting[0]) <= _ATOMIC:
                     lines += _waiting.popleft()
                 try:
-                    os.write(2, lines)
+                    os.write(self._descriptor, lines)
                 except OSError:
                     metrics.DROPPED_LOGS.inc(lines.count(b"\n"))

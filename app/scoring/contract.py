@@ -14,7 +14,7 @@ from app.history.policy import Policy
 from app.history.questions import question
 from app.history.words import plain_word
 
-_NUMBER = r"-?[0-9]+(\.[0-9]+)?"
+_NUMBER = r"[0-9]+(\.[0-9]+)?"
 _TIME = r"[0-9]{4}-[0-9]{2}-[0-9]{2}([T ][0-9]{2}:[0-9]{2}(:[0-9]{2}(\.[0-9]+)?)?(Z|[+-][0-9]{2}(:?[0-9]{2})?)?)?"
 _is_number, _is_time = re.compile(_NUMBER).fullmatch, re.compile(_TIME).fullmatch
 
@@ -46,8 +46,8 @@ def _word(value: Any) -> str | None:
 
 def _amount(value: Any) -> float:
     amount = float(value) if isinstance(value, str) and _is_number(value) else value
-    if type(amount) not in (int, float) or not abs(amount) <= limits.AMOUNT:
-        raise ValueError(f"an amount must be a finite number of at most {limits.AMOUNT:,}, such as 1234.5")
+    if type(amount) not in (int, float) or not 0 <= amount <= limits.AMOUNT:
+        raise ValueError(f"an amount must be a number from 0 to {limits.AMOUNT:,}, such as 1234.5")
     return round(float(amount), 4)  # as the ledger keeps it
 
 
@@ -70,7 +70,7 @@ Word = Annotated[str | None, PlainValidator(_word), _text_schema(maxLength=limit
 Amount = Annotated[
     float,
     PlainValidator(_amount),
-    WithJsonSchema({"anyOf": [{"type": "number"}, {"type": "string", "pattern": f"^{_NUMBER}$"}]}),
+    WithJsonSchema({"anyOf": [{"type": "number", "minimum": 0}, {"type": "string", "pattern": f"^{_NUMBER}$"}]}),
 ]
 Time = Annotated[
     datetime,

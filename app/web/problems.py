@@ -65,6 +65,8 @@ async def refusal(request: Request, error: Exception) -> Response:
     request_id, headers = request.scope["request_id"], dict[str, str]()
     if isinstance(error, RequestValidationError):
         error = BadFields({**fault, "loc": fault["loc"][1:]} for fault in error.errors())
+    if isinstance(error, HTTPException) and isinstance(error.__cause__, LatecastError):  # from reading a form
+        error = error.__cause__
     if isinstance(error, HTTPException):
         phrase = HTTPStatus(error.status_code).phrase
         kind = (error.status_code, phrase.lower().replace(" ", "_"), phrase)
