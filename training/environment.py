@@ -5,7 +5,7 @@ from importlib.util import find_spec
 
 from app.errors import LatecastError
 
-LIBRARIES = ("matplotlib", "onnx", "onnxmltools", "scipy", "sklearn", "tensorflow", "tf2onnx")
+LIBRARIES = ("matplotlib", "onnx", "scipy", "tensorflow", "tf2onnx")
 
 
 def prepare() -> None:

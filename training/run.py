@@ -44,6 +44,7 @@ def train_and_publish(
     seed: int = 0,
     features: int = 42,
     tasks: Tasks | None = None,
+    simulated: bool = False,
 ) -> Run:
     progress("reading the ledger")
     with reading(database.ledger) as connection:
@@ -54,7 +55,7 @@ def train_and_publish(
     report = home.absolute() / "reports" / f"{trained.bundle.version}.html"
     report.parent.mkdir(parents=True, exist_ok=True)
     draft = report.with_suffix(".part")
-    draft.write_text(render(trained), encoding="utf-8")
+    draft.write_text(render(trained, simulated=simulated), encoding="utf-8")
     draft.replace(report)
     return Run(trained, registry.publish(database, home, trained.bundle.files), report)
 

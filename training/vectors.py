@@ -22,6 +22,7 @@ _LEAST_CASES = 20  # a rarer word could point at one borrower
 def made_up_moments(real: Moments, policy: Policy) -> Moments:
     """Only common words and rounded quantiles come from `real`, each drawn apart from all the others."""
     random = np.random.default_rng(0)
+    real = real.take(np.unique(real.asked["borrower"], return_index=True)[1])  # so that cases are borrowers
     rows, simulated_policy = simulate(BORROWERS, shape=replace(LENDER, inquiries=1.0, lateness=-1.5))
     histories = Book.from_rows(rows, simulated_policy).histories
     starts = rows["repayments"].group_by("borrower_id").agg(pl.col("start_date").max()).sort("borrower_id")

@@ -45,11 +45,16 @@ class Bundle:
     def load(cls, files: Files) -> Self:
         """Check every file, and that this code gives the answers that training did. That also warms the models."""
         version, files = _checked(files)
-        policy = Policy.model_validate_json(files["policy.json"])
-        models = {name: load_model(name, part, policy) for name in MODELS if (part := _within(name, files))}
-        if differing := disagreements(_within("vectors", files), models):
+        try:
+            policy = Policy.model_validate_json(files["policy.json"])
+            models = {name: load_model(name, part, policy) for name in MODELS if (part := _within(name, files))}
+            references = {name: Reference.model_validate_json(files[f"references/{name}.json"]) for name in models}
+            differing = disagreements(_within("vectors", files), models)
+        except Exception as error:  # each model's library has errors of its own
+            cause = f"{type(error).__name__}: {error}".partition("\n")[0]
+            raise BadBundle(f"its files are whole, but this release cannot read it ({cause})") from error
+        if differing:
             raise BadBundle(f"this release does not reproduce its test vectors ({', '.join(differing)})")
-        references = {name: Reference.model_validate_json(files[f"references/{name}.json"]) for name in models}
         training, metrics = orjson.loads(files["training.json"]), orjson.loads(files["metrics.json"])
         return cls(version, files, policy, models, references, training, metrics)
 

@@ -14,7 +14,7 @@ from training.report import exhibits
 NOT_AVAILABLE = "n/a"
 
 
-def render(run: Trained) -> str:
+def render(run: Trained, *, simulated: bool = False) -> str:
     templates = Environment(
         loader=PackageLoader("training.report"),
         autoescape=True,
@@ -28,6 +28,7 @@ def render(run: Trained) -> str:
         bundle=run.bundle,
         policy=run.bundle.policy,
         models=run.models,
+        simulated=simulated,
         release=version("latecast"),
         shared_styles=(files("app.web") / "pages/templates/pages.css").read_text(encoding="utf-8"),
     )
