@@ -20,8 +20,6 @@ from app.store import ledger, registry
 from app.store.database import Database, reading
 from training.samples import samples_for
 
-MOST_SAMPLES = 10_000
-
 
 class Faithfulness(NamedTuple):
     riskiest: int
@@ -32,8 +30,10 @@ class Faithfulness(NamedTuple):
     largest_gap: float  # between base plus contributions and the served log-odds
 
 
-def faithfulness(bundle: Bundle, model: str, moments: Moments, words: dict[int, str], seed: int = 0) -> Faithfulness:
-    predictor, random = bundle.models[model], np.random.default_rng(seed)
+def faithfulness(bundle: Bundle, model: str, moments: Moments, words: dict[int, str], most: int) -> Faithfulness:
+    """On at most `most` of the moments, drawn at random."""
+    predictor, random = bundle.models[model], np.random.default_rng(0)
+    moments = moments.take(np.sort(random.permutation(len(moments))[:most]))
     inputs = predictor.inputs(moments)
     served = predictor.predict(inputs).log_odds
     riskiest = np.argsort(-served, kind="stable")[: len(served) // 5]
@@ -55,7 +55,7 @@ def faithfulness(bundle: Bundle, model: str, moments: Moments, words: dict[int, 
 
 def load(home: Path) -> tuple[Bundle, Book]:
     """The live bundle, and the stored portfolio."""
-    database = Database.open(Settings(home=home))
+    database = Database.open(Settings.model_construct(home=home))
     with reading(database.service) as connection:
         bundle = registry.load_champion(connection)
     with reading(database.ledger) as connection:
@@ -72,10 +72,11 @@ def main() -> None:
     print("|---" * 8 + "|")
     for home in homes:
         bundle, book = load(home)
-        for model in bundle.models:
-            samples, _ = samples_for(book, model, 0)
-            picks = np.sort(np.random.default_rng(0).permutation(len(samples))[:MOST_SAMPLES])
-            found = faithfulness(bundle, model, samples.moments.take(picks), book.histories.words())
+        for model in ("overdue", "default"):
+            if model not in bundle.models:
+                continue
+            moments = samples_for(book, model, 0)[0].moments
+            found = faithfulness(bundle, model, moments, book.histories.words(), most=10_000)
             print(
                 f"| {home.name} | {model} | {found.riskiest:,} | {found.lowered:.1%} | {found.top_fall:.3f} "
                 f"| {found.other_fall:.3f} | {found.beats_other:.1%} | {found.largest_gap:.0e} |"

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 
 class Topic(StrEnum):
-    """Each value is a reason code, and so never changes."""
+    """The values are reason codes, and so never change."""
 
     LATENESS = "late_repayments"
     TIMING = "repayment_timing"  # how early the borrower pays
     AMOUNTS = "amounts"  # sizes due, paid and owed
     ACTIVITY = "credit_history"  # how long, how recent, how many loans and lenders
-    SEQUENCE = "recent_repayments"  # the network's steps, taken together
+    SEQUENCE = "sequence"  # the network's steps. Never a reason: each of a step's fields counts towards its own topic
     TERMS = "repayment_terms"  # the repayment that is asked about
     INQUIRIES = "inquiries"
     INDICATORS = "account_details"  # the columns named in `indicators`

@@ -20,7 +20,6 @@ _FACTS: dict[Topic, Callable[[Record], Facts | None]] = {
     Topic.TIMING: facts.timing,
     Topic.AMOUNTS: facts.amounts,
     Topic.ACTIVITY: facts.activity,
-    Topic.SEQUENCE: facts.sequence,
     Topic.TERMS: facts.terms,
     Topic.INQUIRIES: facts.inquiries,
 }
@@ -58,7 +57,8 @@ def groups_of(contributions: Iterable[Contribution], record: Record) -> list[Gro
     """Every contribution in one group, the most adverse group first."""
     members: dict[tuple[Topic, str | None], list[Contribution]] = defaultdict(list)
     for contribution in contributions:
-        of_lateness = contribution.topic is Topic.SEQUENCE and record.recently_overdue
+        # For one who on balance pays late, when they pay and whether they pay on time are one cause.
+        of_lateness = contribution.topic is Topic.TIMING and record.pays_late
         members[Topic.LATENESS if of_lateness else contribution.topic, contribution.column].append(contribution)
     groups = {key: Group(*key, found) for key, found in members.items()}
     for key, group in list(groups.items()):

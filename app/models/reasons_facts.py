@@ -63,12 +63,14 @@ class Record:
         return steps
 
     @cached_property
-    def recently_overdue(self) -> bool:
-        return bool((self.steps["overdue"][-STEPS:] == 1).any())
+    def pays_late(self) -> bool:
+        """Some recent repayment was overdue, and their days late outweigh their days early."""
+        recent = self.steps[-STEPS:]
+        return bool((recent["overdue"] == 1).any() and recent["days_overdue"].sum() > recent["days_early"].sum())
 
 
 def lateness(record: Record) -> Facts | None:
-    steps = record.steps[-STEPS:] if record.recently_overdue else record.steps
+    steps = record.steps[-STEPS:] if (record.steps["overdue"][-STEPS:] == 1).any() else record.steps
     late = steps[steps["overdue"] == 1]
     if not len(late):
         return None
@@ -141,17 +143,6 @@ def activity(record: Record) -> Facts:
     return Facts(sentence + _write_off(record), {"count": len(steps), "loans": loans, "months": whole_months(length)})
 
 
-def sequence(record: Record) -> Facts | None:
-    """For a run of repayments with none overdue. A run with one is explained by `lateness`."""
-    steps = record.steps[-STEPS:]
-    if not len(steps):
-        return None
-    first, last = (written_day(int(day)) for day in steps["due_day"][[0, -1]])
-    dates = f"due on {last}" if first == last else f"due from {first} to {last}"
-    run = _paid_and_due(steps, record) or f"the record ends with {_last(steps, record)}"
-    return Facts(f"{run}, {dates}", {"count": len(steps)})
-
-
 def terms(record: Record) -> Facts:
     asked = record.asked
     amount, principal, due_day = float(asked["due_amount"]), float(asked["principal"]), int(asked["due_day"])
@@ -210,7 +201,7 @@ def indicator(record: Record, column: str) -> Facts:
         if len(rows) > 1:
             sentence += f", as in {int((words == words[-1]).sum())} of its last {len(rows)} entries"
     else:
-        value = figure(numbers[-1])
+        value = figure(float(numbers[-1]))
         sentence = f"{label} was last recorded as {value}"
         low, high = figure(np.nanmin(numbers)), figure(np.nanmax(numbers))
         if low != high:

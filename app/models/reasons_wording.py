@@ -19,7 +19,6 @@ HEADINGS = {
     Topic.TIMING: Heading("How early repayments are made", ("early", "count")),
     Topic.AMOUNTS: Heading("Amounts borrowed and paid", ("paid", "due", "owed", "count")),
     Topic.ACTIVITY: Heading("Length and use of credit history", ("count", "loans", "months")),
-    Topic.SEQUENCE: Heading("The run of recent repayments", ("count",)),
     Topic.TERMS: Heading("Terms of the repayment", ("amount", "principal", "due_date", "product")),
     Topic.INQUIRIES: Heading("Applications for credit", ("count", "total")),
     Topic.INDICATORS: Heading("Account details", ("column", "value")),
@@ -43,7 +42,7 @@ def reworded(topic: Topic, column: str | None, values: Mapping[str, object], wor
 
 def check_wordings(policy: Policy) -> None:
     """Refuse a wording that could not be filled in. An empty one withdraws the stored wording of its code."""
-    topics = {str(topic): topic for topic in Topic}
+    topics = {str(topic): topic for topic in HEADINGS}
     for topic, columns in ((Topic.BACKGROUND, policy.background), (Topic.INDICATORS, policy.indicators)):
         topics |= {reason_code(topic, column): topic for column in columns}
     faults = [

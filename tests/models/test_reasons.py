@@ -20,19 +20,19 @@ POLICY = Policy(background=["income", "bank"])
 COLUMNS = [
     Input("worst", "Largest number of days overdue", Topic.LATENESS),
     Input("count", "Number of repayments", Topic.ACTIVITY),
-    Input("steps", "Repayments in the window", Topic.SEQUENCE),
+    Input("late", "Number of overdue repayments", Topic.LATENESS),
     Input("background.income", "The borrower's income", Topic.BACKGROUND, "income"),
     Input("background.bank=gt", "The borrower's bank is gt", Topic.BACKGROUND, "bank"),
     Input("inquiries:any.days", "Days since the last application", Topic.INQUIRIES),
     Input("pattern:p2p", "applied to a p2p lender", Topic.INQUIRIES),
     Input("pattern:bank", "applied to a bank", Topic.INQUIRIES),
 ]
-READINGS = Readings(COLUMNS, np.array([12, 5, 5, np.nan, 1, 20, 1, 0], np.float32))
+READINGS = Readings(COLUMNS, np.array([12, 5, 2, np.nan, 1, 20, 1, 0], np.float32))
 
 
 def record_of(days_late):
     rows = [
-        instalment(start_date="2026-01-01", due_date=f"2026-0{month}-10", paid_date=f"2026-0{month}-{10 + days}")
+        instalment(start_date="2026-01-01", due_date=f"2026-0{month}-10", paid_date=f"2026-0{month}-{10 + days:02}")
         for month, days in enumerate(days_late, 1)
     ]
     book = Book.from_rows(checked([*rows, inquiry("2026-05-12", "p2p"), ("borrowers", {"bank": "GT"})]), POLICY)
@@ -59,8 +59,8 @@ def reasons(record, log_odds, wordings=None):
     return reasons_of(groups_of(contributions, record), record, READINGS, wordings or {})
 
 
-def test_late_steps_and_late_features_are_one_reason(late):
-    assert reasons(late, {"worst": 0.5, "steps": 0.25, "count": -0.5}) == [
+def test_inputs_on_one_topic_are_one_reason(late):
+    assert reasons(late, {"worst": 0.5, "late": 0.25, "count": -0.5}) == [
         Reason(
             "late_repayments",
             "Paying on time",
@@ -75,6 +75,12 @@ def test_lateness_inputs_against_a_punctual_borrower_count_as_a_short_history(pu
     (reason,) = reasons(punctual, {"worst": 0.5, "count": 0.25})
     assert (reason.code, reason.driver, reason.log_odds) == ("credit_history", None, 0.75)
     assert reason.text == "The record holds 2 repayments, going back 4 months, the most recent 3 months ago."
+
+
+def test_timing_is_part_of_lateness_only_for_one_who_on_balance_pays_late(late):
+    timing = [Contribution("early", "", Topic.TIMING, 0.5)]
+    assert [group.code for group in groups_of(timing, late)] == ["late_repayments"]
+    assert [group.code for group in groups_of(timing, record_of([-5, 1, -3]))] == ["repayment_timing"]
 
 
 def test_a_clean_record_does_not_hide_a_short_history(punctual):

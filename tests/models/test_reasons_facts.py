@@ -30,7 +30,7 @@ TODAY = date(2026, 6, 15)
 COLUMNS = {Topic.BACKGROUND: ["home_town"], Topic.INDICATORS: ["usage", "balance"]}
 EVERY_TOPIC = [
     Contribution(f"{topic}.{column}", "", topic, 0.5, column)
-    for topic in Topic
+    for topic in HEADINGS
     for column in COLUMNS.get(topic, [None])
 ]
 NO_READINGS = Readings([], np.zeros(0, np.float32))

@@ -129,15 +129,10 @@ def some_came_early(truth, early, count, most):
     )
 
 
-@claim(
-    rf"(?:({SUM}) was paid (?:against ({SUM}) )?on|({SUM}) was due on|the record ends with) ({LAST})"
-    rf"(?:, due (?:on|from ({DAY}) to) ({DAY}))?"
-)
-def totals(truth, paid, against, due, last, first_day, last_day):
-    steps = truth.last(last)
+@claim(rf"(?:({SUM}) was paid (?:against ({SUM}) )?|({SUM}) was due )on ({LAST})")
+def totals(truth, paid, against, due, last):
     said = {"paid_amount": paid, "due_amount": against or due}
-    dated = not last_day or (steps[0]["due_date"], steps[-1]["due_date"]) == (iso(first_day or last_day), iso(last_day))
-    return dated and all(exact(said[name]) == sum(exact(one[name]) for one in steps) for name in said if said[name])
+    return all(exact(said[name]) == sum(exact(one[name]) for one in truth.last(last)) for name in said if said[name])
 
 
 @claim(rf"the most recent loan amount or credit limit was ({SUM})")

@@ -5,15 +5,16 @@ from typing import Annotated, Any
 import orjson
 from fastapi import Query, Request, Response
 
-from app.errors import UnknownBorrower
+from app.errors import LatecastError, UnknownBorrower
 from app.scoring.contract import Id, ScoreRequest
 from app.scoring.explanation import explain_stored
 from app.scoring.explanation_schema import Explanation
 from app.store import scores
 from app.store.database import reading
-from app.store.keys import Caller, Forbidden, RateLimited, Unauthenticated
+from app.store.keys import Caller
 from app.store.registry import NoModel
 from app.store.scores import UnknownScore
+from app.web.auth import REFUSALS
 from app.web.pages.borrower import SCORES_LISTED, borrower_view
 from app.web.pages.readers import ReaderDep
 from app.web.pages.rendering import PRIVATE, page, page_router, wants_page
@@ -26,7 +27,7 @@ router = page_router()
 ScoreId = Annotated[Id | None, Query(description="One of this borrower's stored scores. Default: the latest.")]
 _ANSWERS: dict[int | str, dict[str, Any]] = {
     200: {"model": Explanation, "content": {"text/html": {"schema": {"type": "string"}}}},
-    **problems(Unauthenticated, Forbidden, RateLimited, UnknownBorrower, UnknownScore, NoModel),
+    **problems(*REFUSALS, LatecastError, UnknownBorrower, UnknownScore, NoModel),
 }
 
 

@@ -24,7 +24,7 @@ async def _reader(request: Request, service: ServiceDep, _documented: Annotated[
         reader = await service.callers.admit_key(key_id, SCOPE)
     else:
         reader = await service.callers.admit(bearer(request), SCOPE)
-    request.state.reader = reader
+    request.scope["caller"] = reader.name
     return reader
 
 

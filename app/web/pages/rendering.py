@@ -15,6 +15,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from app.errors import LatecastError
 from app.models.reasons_phrases import capital, counted, money
 from app.store.keys import Unauthenticated
+from app.web.problems import BadFields
 
 PRIVATE = {"Cache-Control": "no-store", "Vary": "Accept", "X-Content-Type-Options": "nosniff"}
 _PAGE_HEADERS = PRIVATE | {
@@ -67,7 +68,7 @@ def page(request: Request, template: str, status: int = 200, **shown: Any) -> HT
     def link(path: str, **query: str) -> str:
         return address(request, path, **query)
 
-    reader = getattr(request.state, "reader", None)
+    reader = request.scope.get("caller")
     return HTMLResponse(TEMPLATES.get_template(template).render(shown, link=link, reader=reader), status, _PAGE_HEADERS)
 
 
@@ -103,7 +104,7 @@ def page_router() -> APIRouter:
 
 def _refusal(request: Request, error: LatecastError | RequestValidationError) -> Response:
     if isinstance(error, RequestValidationError):
-        error = LatecastError(" ".join(f"{fault['loc'][-1]}: {fault['msg']}." for fault in error.errors()))
+        error = BadFields({**fault, "loc": fault["loc"][1:]} for fault in error.errors())
     if isinstance(error, Unauthenticated) and "authorization" not in request.headers:
         # The address as it was sent: decoded, an id's own "?" or "#" would end it.
         here = b"?".join(filter(None, (request.scope["raw_path"], request.scope["query_string"])))
