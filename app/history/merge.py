@@ -9,7 +9,7 @@ from app import limits
 from app.errors import AmbiguousResend, BadRows, Fault, TooLarge
 from app.history.policy import Policy
 from app.history.rows import IS_STATUS, REPAYMENTS, TABLES, Rows, Table
-from app.history.versions import ROW, as_sent, current, live, starts
+from app.history.versions import ROW, VERSION, as_sent, current, live, starts
 
 _TERMS = ("start_date", "due_date", "product", "lender", "principal", "due_amount")
 _NOT_CONTENT = ("row", "recorded_at", "ledger_version", "ledger_arrival", "ledger_twin")
@@ -136,8 +136,8 @@ def _digests(table: Table, rows: pl.DataFrame) -> pl.LazyFrame:
     return (
         rows.lazy()
         .with_columns(content=content, whole=pl.struct(content, "recorded_at").hash())
-        .group_by("position", "version")
-        .agg(pl.col(*ROW, "dated").first(), pl.col("content", "whole").sum())
+        .group_by(VERSION)
+        .agg(pl.col("name", "dated").first(), pl.col("content", "whole").sum())
     )
 
 

@@ -20,7 +20,7 @@ from app.history.packed import (
 )
 from app.history.records import NO_KEY
 from app.history.rows import IS_STATUS, PAYMENT_KINDS, Rows, unpack_extras
-from app.history.versions import PART_ORDER, ROW, joined, starts
+from app.history.versions import PART_ORDER, ROW, VERSION, joined, starts
 from app.history.words import plain_word, word_code
 from app.kernels import Records
 
@@ -80,7 +80,7 @@ def _loans(live: Rows) -> Sections:
 
 def _instalments(rows: pl.DataFrame) -> Sections:
     first_of_key = starts(*ROW)
-    version = starts("position", "version").cum_sum()
+    version = starts(*VERSION).cum_sum()
     # On an instalment's first version, `recorded_at` dates only the payment.
     undated = (version == pl.when(first_of_key).then(version).forward_fill()) & ~IS_STATUS & ~_VOID
     rows = rows.with_columns(

@@ -45,6 +45,7 @@ class Policy(Section):
     default_days: int = Field(90, ge=1, le=3650)
     default_horizon_days: int = Field(365, ge=1, le=3650)
     stale_days: int = Field(7, ge=1)
+    score_retention_days: int | None = Field(None, ge=1, le=36500)  # stored scores are deleted after this long
     background: tuple[Column, ...] = ()
     indicators: tuple[Column, ...] = ()
     audit: tuple[Column, ...] = ()  # borrowers' columns for fairness checks, which no model may use

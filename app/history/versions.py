@@ -1,7 +1,7 @@
 """How rows are named, and which of a row's versions count.
 
-A stored row also has the `position` of the batch that brought it, and a `version` number within that batch. The
-part payments of one instalment share a version; any other version is a single row.
+A stored row also has the `position` of the batch that brought it, and a `version` number among its borrower's rows
+in that batch. The part payments of one instalment share a version; any other version is a single row.
 """
 
 from functools import cache
@@ -12,6 +12,7 @@ from app.history.calendar import calendar_of
 from app.history.rows import INQUIRIES, IS_STATUS, REPAYMENTS, Table
 
 ROW = ("borrower_id", "name")
+VERSION = ("borrower_id", "position", "version")
 TWIN_FIELDS = ("borrower_id", "date", "institution_type", "institution_id")
 PART_ORDER = ("paid_date", "paid_amount", "recorded_at", "extras", "days_overdue", "cancelled_date")
 INSTALMENT = pl.coalesce("instalment", pl.col("due_date").cast(pl.Date).cast(pl.String))
@@ -74,9 +75,7 @@ def as_sent(table: Table, rows: pl.DataFrame, position: int) -> pl.DataFrame:
 def as_stored(table: Table, rows: pl.DataFrame) -> pl.DataFrame:
     """Rows read from the ledger, in the form that `as_sent` gives."""
     dated = pl.col("recorded_at")
-    return rows.with_columns(
-        name=NAMES[table.name], dated=dated.max().over("position", "version") if table is REPAYMENTS else dated
-    )
+    return rows.with_columns(name=NAMES[table.name], dated=dated.max().over(VERSION) if table is REPAYMENTS else dated)
 
 
 def live(rows: pl.DataFrame) -> pl.DataFrame:
@@ -85,12 +84,12 @@ def live(rows: pl.DataFrame) -> pl.DataFrame:
     Of versions with one `recorded_at`, the last to arrive wins. One without it replaces all that came before.
     """
     ordered = rows.sort(*ROW, "position", "version")
-    if ordered.select((starts(*ROW) == starts("position", "version")).all()).item():
+    if ordered.select((starts(*ROW) == starts(*VERSION)).all()).item():
         return ordered
     arrival = pl.col("arrival")
     return (
         ordered.lazy()
-        .with_columns(arrival=starts("position", "version").cum_sum(), key=starts(*ROW).cum_sum())
+        .with_columns(arrival=starts(*VERSION).cum_sum(), key=starts(*ROW).cum_sum())
         .filter(
             arrival == arrival.max().over("key", "dated"),
             arrival >= pl.when(pl.col("dated").is_null()).then(arrival).otherwise(0).max().over("key"),
@@ -103,14 +102,14 @@ def live(rows: pl.DataFrame) -> pl.DataFrame:
 
 def current(rows: pl.DataFrame) -> pl.DataFrame:
     """Of `live` rows, each one's newest version, unless that withdraws it."""
-    version = starts("position", "version").cum_sum()
+    version = starts(*VERSION).cum_sum()
     newest = pl.when(ends(*ROW)).then(version).backward_fill()
     return rows.filter(version == newest, ~pl.col("void"))
 
 
 def resendable(table: Table, rows: pl.DataFrame, timezone: str) -> pl.DataFrame:
     """`live` rows as one batch that would give the same versions, with the ledger's own columns only where needed."""
-    version = starts("position", "version").cum_sum()
+    version = starts(*VERSION).cum_sum()
     rows = rows.with_columns(order=version, key=starts(*ROW).cum_sum())
     if table is REPAYMENTS:
         due_at = pl.Series(calendar_of(timezone).start_of(rows["due_date"].to_numpy()))

@@ -51,6 +51,19 @@ def test_a_portfolio_stored_in_chunks_equals_one_built_in_memory(lender, small_c
         assert Lender(lender.database, borrower_id).standing() == [(100, 2, True)]
 
 
+def test_borrowers_from_different_chunks_keep_their_own_versions(lender, monkeypatch):
+    rows = [
+        instalment(borrower_id=f"B{day}", paid_date="2026-03-10", recorded_at=f"2026-03-{day}") for day in (12, 14, 16)
+    ]
+    monkeypatch.setattr(ledger_writes, "CHUNK_ROWS", 1)
+    lender.send(*rows)
+    monkeypatch.undo()
+    assert lender.send(*rows).counts == {"repayments": Counts(unchanged=3)}
+    lender.send(*((table, row | {"due_date": "2026-04-10"}) for table, row in rows))
+    paid = [Lender(lender.database, f"B{day}").standing("2026-03-14")[0][0] for day in (12, 14, 16)]
+    assert paid == [100, 100, 0]
+
+
 def test_faults_in_several_chunks_are_counted_together_and_nothing_is_stored(lender, small_chunks):
     clashes = [instalment(borrower_id=borrower_id, due_amount=5) for borrower_id in ("NA", "a/b")]
     with pytest.raises(BadRows) as refusal:
