@@ -27,7 +27,7 @@ def _text(value: Any, longest: int) -> str:
         raise ValueError(f"this is longer than {longest:,} characters")
     if "\0" in text:
         raise ValueError("text cannot hold a NUL character")
-    return text
+    return text.strip()  # as it is in rows
 
 
 def checked_id(value: Any) -> str:

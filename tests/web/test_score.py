@@ -107,6 +107,7 @@ def test_every_id_is_its_own_borrower_in_every_route(client):
         assert (answer["borrower_id"], answer["repayment"]["due_amount"]) == (borrower_id, 100 + number)
         assert client.history(borrower_id).json()["instalments"][0]["due_amount"] == 100 + number
         assert client.get(f"/explain/{quote(borrower_id, safe='')}").json()["score_id"] == answer["score_id"]
+    assert client.scored(" 007 ", loan_id="L1 ", as_of="2025-03-01")["repayment"]["due_amount"] == 100
     assert client.scored(9007199254740993)["borrower_id"] == "9007199254740993"
 
 

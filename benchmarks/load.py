@@ -1,0 +1,93 @@
+"""Servers on loopback, and load on them from wrk."""
+
+import contextlib
+import json
+import os
+import signal
+import socket
+import subprocess
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import httpx
+import psutil
+
+
+class Run(NamedTuple):
+    rate: float  # requests a second
+    p50: float  # milliseconds
+    p99: float
+    cpu: float  # the server's microseconds a request
+
+
+def free_port() -> int:
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return listener.getsockname()[1]
+
+
+@dataclass
+class Target:
+    """One route of a running server, and the requests to send it."""
+
+    process: subprocess.Popen[bytes]
+    url: str
+    bodies: Path  # one a line
+    headers: Mapping[str, str]
+
+    def answers(self, count: int) -> list[Any]:
+        """To the first requests. Waits for the server to start."""
+        deadline = time.monotonic() + 180
+        bodies = self.bodies.read_text().splitlines()[:count]
+        with httpx.Client(headers=self.headers, trust_env=False, timeout=60) as client:
+            while True:
+                try:
+                    return [client.post(self.url, content=body).raise_for_status().json() for body in bodies]
+                except httpx.HTTPError:
+                    if self.process.poll() is not None or time.monotonic() > deadline:
+                        raise
+                    time.sleep(0.25)
+
+    def load(self, connections: int, seconds: int) -> Run:
+        headers = [part for name, value in self.headers.items() for part in ("-H", f"{name}: {value}")]
+        script = Path(__file__).with_name("requests.lua")
+        command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}", *headers, "-s", script, self.url, self.bodies]
+        before = self._cpu()
+        found = json.loads(subprocess.run(command, capture_output=True, check=True).stdout.splitlines()[-1])
+        if found["failed"] or not found["answered"]:
+            raise RuntimeError(f"{self.url} failed {found['failed']} requests of {found['answered']}.")
+        cpu = (self._cpu() - before) * 1e6 / found["answered"]
+        return Run(found["answered"] / found["seconds"], found["p50"], found["p99"], cpu)
+
+    def signal(self, number: int) -> None:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.process.pid, number)
+
+    def _cpu(self) -> float:
+        server = psutil.Process(self.process.pid)
+        return sum(sum(one.cpu_times()[:2]) for one in (server, *server.children(recursive=True)))
+
+
+@contextlib.contextmanager
+def serving(
+    command: Sequence[Any], environment: Mapping[str, str], url: str, bodies: Path, **headers: str
+) -> Iterator[Target]:
+    """The server's output goes to a file beside the requests."""
+    with (bodies.parent / f"server-{httpx.URL(url).port}.log").open("wb") as log:
+        process = subprocess.Popen(
+            list(map(str, command)),
+            env={**os.environ, **environment},
+            cwd=bodies.parent,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+        target = Target(process, url, bodies, {"Content-Type": "application/json", **headers})
+        try:
+            yield target
+        finally:
+            target.signal(signal.SIGKILL)
+            process.wait()

@@ -1,0 +1,63 @@
+"""A portfolio imported and trained, and its requests as the features that its ONNX models read."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from app.features.sequence import STEPS
+from app.history.packed import Histories
+from app.history.questions import questions_of
+from app.history.recall import recall
+from app.models.bundle import Bundle
+from app.portfolio.folder import read_requests
+from app.settings import Settings
+from app.store import ledger, registry
+from app.store.database import Database, reading
+
+
+def environment(home: Path) -> dict[str, str]:
+    return {"LATECAST_HOME": str(home), "LATECAST_DATABASE_URL": "", "LATECAST_REDIS_URL": ""}
+
+
+def latecast(home: Path, *arguments: object) -> str:
+    command = [sys.executable, "-m", "latecast", *map(str, arguments)]
+    return subprocess.run(
+        command, env=os.environ | environment(home), check=True, stdout=subprocess.PIPE, text=True
+    ).stdout
+
+
+def opened(home: Path) -> Database:
+    return Database.open(Settings(home=home, database_url=None))
+
+
+def prepare(home: Path, portfolio: Path, trained: Path | None) -> Bundle:
+    """Fill `home`: with a copy of `trained`, which has this portfolio imported and trained, or else from nothing."""
+    if trained:
+        shutil.copytree(trained, home)
+    else:
+        latecast(home, "import", portfolio)
+        latecast(home, "train")
+    database = opened(home)
+    with reading(database.service) as connection:
+        bundle = registry.load_champion(connection)
+    database.close()
+    return bundle
+
+
+def ready_made(home: Path, bundle: Bundle, requests: Path) -> tuple[pl.Series, np.ndarray]:
+    """Each request's borrower, and its features as `serving_peers.models` takes them."""
+    asked, database = read_requests(requests, bundle.policy), opened(home)
+    with reading(database.ledger) as connection:
+        found = ledger.read_packed(connection, asked["borrower_id"].to_list())
+    database.close()
+    histories = Histories.of([found[borrower_id][1] for borrower_id in asked["borrower_id"]])
+    moments = recall(histories, questions_of(asked, range(len(asked)), histories), bundle.policy)
+    overdue, default = bundle.models["overdue"], bundle.models["default"]
+    steps, lengths, static = overdue._encode(overdue.inputs(moments))
+    steps = np.pad(steps, ((0, STEPS - len(steps)), (0, 0), (0, 0))).transpose(1, 0, 2).reshape(len(asked), -1)
+    return asked["borrower_id"], np.column_stack([lengths, steps, static, default.inputs(moments)]).astype(np.float32)
