@@ -1,5 +1,6 @@
 """The one set of checks: from a sheet, whether a file's or a request's, to a table's checked rows."""
 
+import math
 import re
 from functools import cache
 from typing import NamedTuple
@@ -15,7 +16,7 @@ from app.history.words import plain_word
 from app.portfolio import texts
 from app.portfolio.dates import DateOrders, read_days, read_times
 from app.portfolio.extras import as_stored, read_extra
-from app.portfolio.layout import IGNORE, Layout, Matched, lookalikes, mapping_lines, match, missing_columns
+from app.portfolio.layout import IGNORE, Layout, Matched, bad_names, lookalikes, mapping_lines, match, missing_columns
 from app.portfolio.numbers import DecimalMarks, read_counts, read_money
 from app.portfolio.rules import LIVE, is_needed, rules_of
 from app.portfolio.sheet import EXACT, FORMULA, Cells, Faults, Sheet, Unreadable, as_text
@@ -34,6 +35,8 @@ def check_sheet(sheet: Sheet, table: Table, policy: Policy, layout: Layout | Non
     """Raises BadRows with every fault found. A request's rows come without a `layout`, as they have no header."""
     if len(sheet.headers) > limits.COLUMNS_A_TABLE:
         raise TooLarge(f"{table.name} has more than {limits.COLUMNS_A_TABLE:,} columns. Send fewer.", table.name)
+    if layout and (faults := bad_names(table, sheet.headers)):
+        raise BadRows(faults)
     matched, faults = match(table, layout or _NO_LAYOUT, sheet.headers)
     if layout:
         faults += _header_faults(sheet, table, matched, layout, policy)
@@ -49,7 +52,9 @@ def check_sheet(sheet: Sheet, table: Table, policy: Policy, layout: Layout | Non
     reader.check_rules(rows)
     if reader.faults.found:
         raise BadRows(sorted(reader.faults.found, key=lambda fault: fault.examples[0][0]))
-    return Checked(rows, [name for name in matched.others if name != EXACT], ignored, reader.notes)
+    return Checked(
+        rows, [name for name in matched.others if name != EXACT], ignored, sheet.notes + reader.faults.doubts
+    )
 
 
 _NO_LAYOUT = Layout()
@@ -79,7 +84,6 @@ class _TableReader:
         self.table = table
         self.policy = policy
         self.points = sheet.points
-        self.notes = list(sheet.notes)
         self.faults = Faults(table.name, sheet.rows)
 
         def cells(place: int, kind: Kind | None) -> Cells:
@@ -107,11 +111,14 @@ class _TableReader:
         last = {name: cells.text.tail(1) for name, cells in (self.others | self.ours).items()}
         if any(cell.str.contains(_TOTAL).any() for cell in last.values()):
             row = self.faults.rows[-1]
-            if any(name in last and last[name].is_null().all() for name in self.table.required):
-                self.notes.append(f"row {row} holds totals, and was left out.")
+            incomplete = any(name in last and last[name].is_null().all() for name in self.table.required)
+            if incomplete or (not self.table.required[1:] and any(map(_ends_in_sum, self.others.values()))):
+                self.faults.doubts.append(f"row {row} holds totals, and was left out.")
                 self._keep(self.faults.rows != row)
             elif last["borrower_id"].str.contains(_TOTAL).any():
-                self.notes.append(f"row {row} was read as a borrower called {ids.text[-1]!r}. Is it a row of totals?")
+                self.faults.doubts.append(
+                    f"row {row} was read as a borrower called {ids.text[-1]!r}. Is it a row of totals?"
+                )
 
     def map_values(self, layout: Layout) -> int:
         """Put our values for the file's, and count the rows that are to be left out."""
@@ -232,6 +239,12 @@ class _TableReader:
             self.ours[name].refuse(wrong, cause)
         else:
             self.faults.add(name, wrong, cause)
+
+
+def _ends_in_sum(cells: Cells) -> bool:
+    numbers = cells.text.cast(pl.Float64, strict=False)
+    above = numbers[:-1].filter(numbers[:-1] != 0)
+    return len(above) > 1 and math.isclose(above.sum(), numbers[-1] or math.nan)
 
 
 def _is_among(cells: Cells, words: set[str]) -> pl.Series:

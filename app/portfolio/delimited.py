@@ -4,13 +4,14 @@ import csv
 import gzip
 import io
 import itertools
+import re
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, NamedTuple
 
-import charset_normalizer
+import chardet
 import polars as pl
 
 from app import limits
@@ -20,19 +21,10 @@ from app.portfolio.sheet import EXAMPLES, HEADER_ROWS, Ranking, Raw, Sheet, find
 SEPARATORS = ",;\t|"
 _BLOCK = 2**24  # characters read at a time
 _LONGEST_LINE = limits.COLUMNS_A_TABLE * limits.TEXT_CHARACTERS
-_ENCODINGS = [
-    "utf_16",
-    "utf_32",
-    "cp1252",
-    "cp1250",
-    "cp1251",
-    "cp1253",
-    "cp1256",
-    "gb18030",
-    "cp950",
-    "cp932",
-    "cp949",
-]
+_ENCODINGS = ("utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030", "big5", "cp932", "cp949")
+_CODE_PAGES = ("cp1250", "cp1251", "cp1252", "cp1253", "cp1256")
+# What Western European text does not have: NULs, whole words above ASCII, or signs such as £ and ³ inside a word.
+_NOT_WESTERN = rb"\0.\0|\0\0|[\x80-\xff]{3}|[a-z][\xa3\xa5\xb3\xb9\xbf][a-z]|[\x81\x8d\x8f\x90\x9d]"
 
 
 class _Header(NamedTuple):
@@ -43,25 +35,28 @@ class _Header(NamedTuple):
 
 def read_delimited(path: Path, rank: Ranking, encoding: str | None, advance: Callable[[float], None]) -> Sheet:
     """`advance` hears what share of the file has been read."""
+    fix = 'Save it as UTF-8, or name its encoding in latecast.toml, as in encoding = "windows-1252" under [tables.*].'
     try:
         return _read(path, rank, encoding or "utf-8-sig", advance)
     except UnicodeError as error:
-        sample = getattr(error, "object", b"")
-    guess = None if encoding else _likely_encoding(sample)
-    fix = 'Save it as UTF-8, or name its encoding in latecast.toml, as in encoding = "windows-1252" under [tables.*].'
+        guess = None if encoding else _likely_encoding(getattr(error, "object", b""))
     if guess is None:
-        raise LatecastError(f"{path.name} is not text in {encoding or 'a known encoding'}. {fix}")
+        raise LatecastError(f"{path.name} is not all text in {encoding or 'one known encoding'}. {fix}")
     sheet = read_delimited(path, rank, guess, advance)
-    if not guess.startswith("utf"):
-        sheet.notes.append(f"is not UTF-8, and was read as {guess}. If its letters come out wrong: {fix}")
+    if not guess.lower().startswith("utf"):
+        sheet.notes.append(f"it is not UTF-8, and was read as {guess}. If its letters come out wrong: {fix}")
     return sheet
 
 
 def _likely_encoding(sample: bytes) -> str | None:
-    if b"\0" not in sample[:64]:  # rows of plain digits would drown the few that tell encodings apart
+    if b"\0" not in sample[:64]:  # rows of plain ASCII would drown the few that tell encodings apart
         sample = b"\n".join([line for line in sample.splitlines() if not line.isascii()][:2000])
-    found = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS).best()
-    return found.encoding if found else None
+        text = sample.decode(errors="replace")
+        if len(re.findall(r"[^\0-\x7f]", text)) >= 2 * text.count("\ufffd"):
+            return None  # mostly UTF-8, which any other encoding would garble
+    if not re.search(_NOT_WESTERN, sample):
+        return "Windows-1252"  # a few accents are too little for a detector, which would turn Muñoz into Muńoz
+    return chardet.detect(sample, include_encodings=_ENCODINGS + _CODE_PAGES, no_match_encoding=None)["encoding"]
 
 
 def _read(path: Path, rank: Ranking, encoding: str, advance: Callable[[float], None]) -> Sheet:
@@ -212,6 +207,6 @@ class _Body:
             (row, width), total = odd[0], self.widths.total() - self.widths[usual]
             more = f" The same in {total - 1:,} more, from row {odd[1][0]}." if total > 1 else ""
             raise LatecastError(
-                f"{self.path.name}, row {row}: the row has {width} cells where {usual} are expected. Give it one for "
+                f"{self.path.name}, row {row}: {usual} cells are expected, and it has {width}. Give it one for "
                 f"each column, put a value that holds {self.header.separator!r} in quotes, or remove the row.{more}"
             )

@@ -8,9 +8,9 @@ import polars as pl
 from app import limits
 from app.errors import BadRows, Fault, LatecastError, TooLarge
 from app.history.policy import Policy
-from app.history.rows import TABLES, Rows, Table
+from app.history.rows import TABLES, Kind, Rows, Table
 from app.portfolio.checks import check_sheet
-from app.portfolio.layout import lookalikes, squashed
+from app.portfolio.layout import bad_names, lookalikes, squashed
 from app.portfolio.sheet import EXAMPLES, Raw, Sheet
 
 _CELLS_A_REQUEST = limits.ROWS_A_REQUEST * 100  # rows times distinct fields, which sparse rows can blow up
@@ -53,28 +53,55 @@ def _check(table: Table, records: list[Any], policy: Policy) -> pl.DataFrame:
             table.name,
         )
 
-    cells = [[record.get(field) for record in records] for field in fields]
+    if faults := bad_names(table, fields):
+        raise BadRows(faults)
     faults = _misnamed(table, shapes, policy)
-    for field, column in zip(fields, cells, strict=True):
-        if nested := [row for row, cell in enumerate(column, 1) if isinstance(cell, dict | list)]:
+    columns: dict[str, Raw] = {}
+    headers: dict[str, str] = {}  # by `squashed` name: its first spelling
+    for field in fields:
+        cells = [record.get(field) for record in records]
+        header = headers.setdefault(squashed(field), field)
+        kinds = set(map(type, cells))
+        if kinds & {dict, list}:
             cause = "a value cannot be a list or an object. Send text, a number, true, false or null."
-            faults.append(_fault(table, field, cause, nested))
+            faults.append(_fault(table, field, cause, _rows_with(cells, (dict, list))))
+        if bool in kinds and _kind_of(table, field) is Kind.ID:
+            faults.append(_fault(table, field, "an id cannot be true or false. Send text.", _rows_with(cells, (bool,))))
+        if header != field:
+            pairs = list(zip(columns[header], cells, strict=True))
+            if twice := [row for row, pair in enumerate(pairs, 1) if None not in pair]:
+                faults.append(_fault(table, field, f"the row has this field twice, also as {header}. Keep one.", twice))
+            cells = [first if second is None else second for first, second in pairs]
+        columns[header] = cells
     if faults:
         raise BadRows(faults)
-    columns: list[Raw] = list(cells)
-    sheet = Sheet(fields, columns, pl.Series(list(range(1, len(records) + 1)), dtype=pl.Int32), points=True)
-    return check_sheet(sheet, table, policy).rows
+    rows = pl.Series(list(range(1, len(records) + 1)), dtype=pl.Int32)
+    try:
+        return check_sheet(Sheet(list(columns), list(columns.values()), rows, points=True), table, policy).rows
+    except UnicodeEncodeError:
+        raise LatecastError(
+            f"{table.name} has text with half of a character. Send valid Unicode.", table.name
+        ) from None
+
+
+def _rows_with(cells: list[Any], kinds: tuple[type, ...]) -> list[int]:
+    return [row for row, cell in enumerate(cells, 1) if isinstance(cell, kinds)]
+
+
+def _kind_of(table: Table, field: str) -> Kind | None:
+    return next((kind for name, kind in table.columns.items() if squashed(name) == squashed(field)), None)
 
 
 def _misnamed(table: Table, shapes: dict[tuple[str, ...], list[int]], policy: Policy) -> list[Fault]:
     """Each row is its own header, so a slip can be in one row alone."""
     ours = {squashed(name): name for name in table.columns}
+    fields = {field for shape in shapes for field in shape}
+    suspects = lookalikes(table, (), [field for field in fields if squashed(field) not in ours], policy)
     slips: dict[tuple[str, str], list[int]] = {}
-    for shape, rows in shapes.items():
-        if others := [field for field in shape if squashed(field) not in ours]:
-            present = [ours[squashed(field)] for field in shape if squashed(field) in ours]
-            for slip in lookalikes(table, present, others, policy).items():
-                slips.setdefault(slip, []).extend(rows)
+    for shape, rows in shapes.items() if suspects else ():
+        present = [ours[squashed(field)] for field in shape if squashed(field) in ours]
+        for slip in lookalikes(table, present, [field for field in shape if field in suspects], policy).items():
+            slips.setdefault(slip, []).extend(rows)
     cause = "this looks like {0}, which the row lacks. Rename it, or if it is something else send {0} too, as null."
     return [_fault(table, field, cause.format(name), sorted(rows)) for (field, name), rows in slips.items()]
 

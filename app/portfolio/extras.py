@@ -32,11 +32,14 @@ def read_extra(cells: Cells, marks: DecimalMarks, orders: DateOrders) -> pl.Seri
     is_number = distinct.str.contains(_NUMBER) & ~is_date
     numbers = counts.filter(is_number).sum() + (rest.null_count() - text.null_count())
     dates = counts.filter(is_date).sum()
-    words = counts.filter(~(is_number | is_date | distinct.str.to_lowercase().is_in(NO_VALUE))).sum()
+    is_word = ~(is_number | is_date | distinct.str.to_lowercase().is_in(NO_VALUE))
+    words = counts.filter(is_word).sum()
 
     parse: Callable[[str], str | None] = _word
     if numbers >= max(words, dates):
         parse = _among(set(distinct.filter(is_number)), _number_of(NumberReader(text, marks)))
+        if words:
+            cells.doubt(text.is_in(distinct.filter(is_word).implode()), "is text among numbers, and is kept as text")
     elif dates >= words:
         parse = _among(set(distinct.filter(is_date)), _date_of(DateReader(text, orders)))
     read = cells.read(parse, pl.String, rest)
@@ -56,11 +59,12 @@ def may_be_respelled(text: pl.Series) -> pl.Series:
 
 
 def _word(cell: str) -> str:
+    cell = " ".join(unicodedata.normalize("NFC", cell).split())
     if re.fullmatch(PLAIN_NUMBER, cell):
         return trimmed(cell)
     if cell.lower() in ("true", "false"):
         return cell.lower()
-    return re.sub(r"\r\n?", "\n", unicodedata.normalize("NFC", cell))
+    return cell
 
 
 def _among(chosen: set[str], parse: Callable[[str], str | None]) -> Callable[[str], str | None]:

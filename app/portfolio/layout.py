@@ -4,11 +4,12 @@ import codecs
 import json
 from collections.abc import Collection, Sequence
 from difflib import SequenceMatcher, get_close_matches
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
 
+from app import limits
 from app.errors import BadSettings, Fault
 from app.history.policy import Policy
 from app.history.rows import TABLES, Table
@@ -89,7 +90,7 @@ def layouts_of(policy: Policy) -> dict[str, Layout]:
             raise BadSettings(f"{place}: {'.'.join(map(str, first['loc'][:3]))}: {cause}.") from None
         table = TABLES[name]
         for column in (*layout.columns, *layout.values):
-            if column not in table.columns and (not table.keeps_extras or _resembled(column, tuple(table.columns))):
+            if column not in table.columns and (not table.keeps_extras or _resembled(name, column)):
                 raise BadSettings(
                     f"{place}: {name} has no column {column!r}. Our name goes on the left and the file's on the "
                     f"right. Ours are {', '.join(public_columns(table))}."
@@ -126,6 +127,12 @@ def header_rank(table: Table, layout: Layout, cells: Sequence[str]) -> tuple[int
     return len(set(named) & set(table.required)), len(named)
 
 
+def bad_names(table: Table, headers: Sequence[str]) -> list[Fault]:
+    cause = f"A column's name may have {limits.ID_CHARACTERS} characters, and no NUL. Rename it."
+    bad = [header for header in headers if len(header) > limits.ID_CHARACTERS or "\0" in header]
+    return [Fault(table.name, header[:60], cause, 0, []) for header in bad[:1]]
+
+
 def match(table: Table, layout: Layout, headers: Sequence[str]) -> tuple[Matched, list[Fault]]:
     ignored = {squashed(header) for header in layout.ignore}
     places: dict[str, list[int]] = {}
@@ -156,7 +163,8 @@ def match(table: Table, layout: Layout, headers: Sequence[str]) -> tuple[Matched
 
 def missing_columns(table: Table, layout: Layout, names: Sequence[str], spare: Sequence[str]) -> Fault:
     """Required columns are absent: name the `spare` headers that come near, and the mapping that would fix it."""
-    lines, guesses = [], {}
+    lines = []
+    guesses: dict[str, str] = {}
     for name in names:
         likeness = {header: _likeness(header, name) for header in spare if header not in guesses.values()}
         near = sorted((header for header in likeness if likeness[header] >= 0.55), key=lambda it: -likeness[it])[:3]
@@ -181,28 +189,38 @@ def lookalikes(table: Table, present: Collection[str], others: Collection[str], 
     absent = set(public_columns(table)) - set(present) - set(table.required)
     if "paid_date" in present:
         absent.discard("days_overdue")  # beside a paid date, it is only a cross-check
-    named = {*policy.background, *policy.indicators, *policy.audit}
-    names = tuple(sorted(absent))
-    return {other: name for other in others if other not in named and (name := _resembled(other, names))}
+    named = {squashed(name) for name in (*policy.background, *policy.indicators, *policy.audit)}
+    meant = {other: _resembled(table.name, other) for other in others if squashed(other) not in named}
+    return {other: name for other, names in meant.items() for name in names if name in absent}
 
 
 @lru_cache(maxsize=4096)
-def _resembled(header: str, names: tuple[str, ...]) -> str | None:
-    best = max(names, key=lambda name: _likeness(header, name), default=None)
-    return best if best and _likeness(header, best) >= 0.9 else None
+def _resembled(table: str, header: str) -> list[str]:
+    """Our columns for which this is another system's name, or a slip of one letter in a name of six or more."""
+    written = squashed(header)
+
+    def is_slip(ours: str) -> bool:
+        if len(ours) < 6 or abs(len(ours) - len(written)) > 1:
+            return False
+        if written[-1:].isdigit() or written == "instalments":  # a second column of a kind, or a loan's length
+            return False
+        blocks = SequenceMatcher(None, written, ours).get_matching_blocks()
+        return max(len(written), len(ours)) - sum(block.size for block in blocks) <= 1
+
+    return [name for name in public_columns(TABLES[table]) if written in _spellings(name) or is_slip(squashed(name))]
+
+
+@cache
+def _spellings(name: str) -> list[str]:
+    return [squashed(other) for other in (name, *_OTHER_NAMES.get(name, "").split())]
 
 
 def _likeness(header: str, name: str) -> float:
-    """At least 0.9 for another system's name for it, and for a slip of one letter in a name of six or more."""
-    written, ours = squashed(header)[:40], squashed(name)
-    known = [squashed(other) for other in _OTHER_NAMES.get(name, "").split()]
-    if written in known:
-        return 1 - known.index(written) / 200
-    matcher = SequenceMatcher(None, written, ours)
-    slips = max(len(written), len(ours)) - sum(block.size for block in matcher.get_matching_blocks())
-    if slips <= 1 and len(ours) >= 6 and not written[-1:].isdigit():
-        return 0.95
-    return min(0.89, max(SequenceMatcher(None, written, other).ratio() for other in (ours, *known)))
+    """From 0 to 1. The earlier of the other names count for a little more."""
+    written = squashed(header)[:40]
+    return max(
+        SequenceMatcher(None, written, other).ratio() - place / 200 for place, other in enumerate(_spellings(name))
+    )
 
 
 def _listed(headers: Sequence[str]) -> str:

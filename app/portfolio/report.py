@@ -34,7 +34,7 @@ def _rows(summary: Summary) -> Iterator[str]:
     if not summary.counts:
         yield "The folder holds settings, and no table."
         return
-    header = ["", "read", "new", "changed", "unchanged", "ignored", "erased"]
+    header: list[object] = ["", "read", "new", "changed", "unchanged", "ignored", "erased"]
     rows: list[list[object]] = []
     for table, source in summary.sources.items():
         counts, ignored = summary.counts[table], summary.ignored[table]

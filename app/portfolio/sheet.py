@@ -6,6 +6,7 @@ from datetime import date, datetime, time
 from typing import Any
 
 import polars as pl
+from python_calamine import CellError
 
 from app import limits
 from app.errors import Fault
@@ -83,6 +84,8 @@ def _cell_text(cell: object, numbers: bool) -> str | None:
             return f"{cell:.15E}"
         text = repr(cell).removesuffix(".0")
         return f"{text}0" if numbers and text[-4:-3] == "." and "e" not in text else text
+    if isinstance(cell, CellError):
+        return cell.value
     if isinstance(cell, datetime) and cell.time() == time():
         return cell.date().isoformat()
     return cell.isoformat() if isinstance(cell, date) else str(cell)
@@ -95,6 +98,7 @@ class Faults:
         self.table = table
         self.rows = rows
         self.found: list[Fault] = []
+        self.doubts: list[str] = []  # what is taken as it is, but worth a look
         self.refused: dict[str, pl.Series] = {}  # by header: the cells that already have a fault
 
     def add(self, header: str, wrong: pl.Series, cause: str, text: pl.Series | None = None) -> None:
@@ -122,6 +126,11 @@ class Cells:
 
     def refuse(self, wrong: pl.Series, cause: str) -> None:
         self.faults.add(self.header, wrong, cause, self.text)
+
+    def doubt(self, odd: pl.Series, remark: str) -> None:
+        places = odd.arg_true()
+        row, cell = self.faults.rows[places[0]], self.text[places[0]]
+        self.faults.doubts.append(f"row {row}, column {self.header}: {cell[:60]!r} {remark} ({len(places):,} in all).")
 
     def read(self, parse: Callable[[str], Any], dtype: Any, parts: pl.Series | None = None) -> pl.Series:
         """Parse each distinct cell, or part of a cell, once. Those that raise `Unreadable` are refused, and null."""

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from app.history.calendar import calendar_of, day_number, iso_day, now
 from app.history.labels import Hindsight
 from app.history.merge import Counts
-from app.history.packed import Histories
+from app.history.packed import Histories, Packed
 from app.history.records import MONEY_SCALE, NO_DAY, OPEN, UNKNOWN
 from app.kernels import Floats
 from app.portfolio.chunk import Chunk
@@ -75,7 +75,7 @@ def summarise(connection: sa.Connection, portfolio: Portfolio, receipt: ledger.R
         progress("Summing up", start / len(ids))
         packed = ledger.read_packed(connection, ids.slice(start, step).to_list())
         if known := sorted(packed):  # an erased borrower is not
-            histories = Histories.of([packed[borrower_id][1] for borrower_id in known])
+            histories = Histories.of([_loans_only(packed[borrower_id][1]) for borrower_id in known])
             chunk = Chunk(known, histories, policy, summary.until)
             summary.borrowers += len(known)
             _add_instalments(summary, chunk.hindsight)
@@ -85,6 +85,10 @@ def summarise(connection: sa.Connection, portfolio: Portfolio, receipt: ledger.R
     summary.trouble = trouble.signs(ids)
     progress("Summing up", 1)
     return summary
+
+
+def _loans_only(history: Packed) -> Packed:
+    return Packed(history.instalments, history.cells, history.payments, loan_ids=history.loan_ids)
 
 
 def _until(state: ledger.State) -> int:

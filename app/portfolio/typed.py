@@ -1,5 +1,6 @@
 """Excel and Parquet files, whose cells have types of their own."""
 
+import re
 import zipfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,9 +8,11 @@ from pathlib import Path
 import polars as pl
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from app.errors import LatecastError
+from app.errors import LatecastError, TooLarge
 from app.portfolio.delimited import check_size
 from app.portfolio.sheet import HEADER_ROWS, Ranking, Raw, Sheet, find_header
+
+_CELLS_A_SHEET = 100_000_000
 
 
 def read_workbook(path: Path, rank: Ranking, sheet_name: str | None, table: str) -> Sheet:
@@ -18,7 +21,8 @@ def read_workbook(path: Path, rank: Ranking, sheet_name: str | None, table: str)
         if zipfile.is_zipfile(path):
             with zipfile.ZipFile(path) as archive:
                 check_size(path, sum(member.file_size for member in archive.infolist()))
-        with CalamineWorkbook.from_path(path, load_merged_cells=False) as workbook:
+                _check_extents(path, archive)
+        with CalamineWorkbook.from_path(path) as workbook:
             name = _choose_sheet(path, workbook, rank, sheet_name, table)
             grid = _grid(workbook, name)
     except (CalamineError, zipfile.BadZipFile) as error:
@@ -30,6 +34,21 @@ def read_workbook(path: Path, rank: Ranking, sheet_name: str | None, table: str)
     columns: list[Raw] = [[row[place] for row in body] for place in range(len(grid[top]))]
     rows = pl.int_range(top + 2, len(grid) + 1, dtype=pl.Int32, eager=True)
     return Sheet(_headers(grid[top]), columns, rows, points=False)
+
+
+def _check_extents(path: Path, archive: zipfile.ZipFile) -> None:
+    """A sheet is laid out in memory as a full grid, so one stray cell in a far corner would exhaust it."""
+    for name in archive.namelist():
+        if name.startswith("xl/worksheets/"):
+            with archive.open(name) as member:
+                extent = re.search(rb'<dimension ref="[A-Z0-9]+:(([A-Z]{1,3})(\d{1,7}))"', member.read(4096))
+            if extent:
+                columns = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(extent[2])))
+                if columns * int(extent[3]) > _CELLS_A_SHEET:
+                    raise TooLarge(
+                        f"{path.name} has a sheet that reaches to cell {extent[1].decode()}, past the limit of "
+                        f"{_CELLS_A_SHEET:,} cells. Delete what lies outside the table, or save it as CSV."
+                    )
 
 
 def _choose_sheet(path: Path, workbook: CalamineWorkbook, rank: Ranking, wanted: str | None, table: str) -> str:
@@ -54,7 +73,8 @@ def _choose_sheet(path: Path, workbook: CalamineWorkbook, rank: Ranking, wanted:
 
 
 def _grid(workbook: CalamineWorkbook, name: str, rows: int | None = None) -> Sequence[Sequence[object]]:
-    return workbook.get_sheet_by_name(name).to_python(skip_empty_area=False, nrows=rows, preserve_errors=True)
+    sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
+    return sheet.to_python(skip_empty_area=False, nrows=rows, preserve_errors=True)
 
 
 def _headers(row: Sequence[object]) -> list[str]:

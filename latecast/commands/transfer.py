@@ -1,3 +1,4 @@
+import gc
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -23,6 +24,7 @@ def import_(
     from app.settings import Settings
     from app.store.database import Database
 
+    _collect_less()
     with closing(Database.open(Settings())) as database, _progress() as progress:
         summary = import_portfolio(database.ledger, folder, replace=replace, check=check, progress=progress)
     _say(f"{describe(summary)}\n\n{'Checked. Nothing was stored.' if check else 'Imported.'}")
@@ -35,10 +37,17 @@ def export(folder: Annotated[Path, typer.Argument(help="A new or empty folder.")
     from app.settings import Settings
     from app.store.database import Database
 
+    _collect_less()
     with closing(Database.open(Settings())) as database, _progress() as progress:
         counts = export_portfolio(database.ledger, folder, progress)
     tables = ", ".join(f"{name}.csv ({count:,})" for name, count in counts.items())
     _say(f"Wrote {folder}: {tables or 'the store has no rows, so only'}{' and' * bool(tables)} latecast.toml.")
+
+
+def _collect_less() -> None:
+    """Rows pass as millions of short-lived tuples, which would set off a search for cycles again and again."""
+    gc.freeze()
+    gc.set_threshold(1_000_000)
 
 
 def _say(text: str) -> None:
