@@ -11,8 +11,8 @@ from training.selection.chimerge import merge_into
 from training.selection.folds import FOLDS, Folds
 from training.selection.recipe import Binning
 
-PRE_BINS = 32
-_CHUNK = 4_096  # values that stay in the fastest cache while every edge is compared with them
+PRE_BINS = 33  # a multiple of the 3 edges that one pass counts
+_CHUNK = 8_192  # values that stay in the fastest cache while every edge is compared with them
 
 
 class Binned(NamedTuple):
@@ -131,28 +131,43 @@ def _count(by_part: Floats, values: Floats, bounds: Ints, edges: Floats, pre_bin
         row = by_part[part]
         for start in range(bounds[part], bounds[part + 1], _CHUNK):
             chunk = values[start : min(start + _CHUNK, bounds[part + 1])]
-            for edge in range(0, pre_bins, 4):
-                a, b, c, d = edges[edge], edges[edge + 1], edges[edge + 2], edges[edge + 3]
-                above_a = above_b = above_c = above_d = np.int32(0)
+            # Most features have few pre-bins and no special value but NEVER, so this first pass is their only one.
+            a, b, c, never = edges[0], edges[1], edges[2], specials[0]
+            first = second = third = fourth = np.int32(0)
+            for at in range(len(chunk)):
+                first, second = _tally(first, chunk[at] >= a), _tally(second, chunk[at] >= b)
+                third, fourth = _tally(third, chunk[at] >= c), _tally(fourth, chunk[at] == never)
+            row[0], row[1], row[2] = row[0] + first, row[1] + second, row[2] + third
+            row[PRE_BINS] += fourth
+            for edge in range(3, pre_bins, 3):
+                a, b, c = edges[edge], edges[edge + 1], edges[edge + 2]
+                first = second = third = np.int32(0)
                 for at in range(len(chunk)):
-                    above_a, above_b = np.int32(above_a + (chunk[at] >= a)), np.int32(above_b + (chunk[at] >= b))
-                    above_c, above_d = np.int32(above_c + (chunk[at] >= c)), np.int32(above_d + (chunk[at] >= d))
-                row[edge] += above_a
-                row[edge + 1] += above_b
-                row[edge + 2] += above_c
-                row[edge + 3] += above_d
-            for number, special in enumerate(specials):
+                    first, second = _tally(first, chunk[at] >= a), _tally(second, chunk[at] >= b)
+                    third = _tally(third, chunk[at] >= c)
+                row[edge], row[edge + 1], row[edge + 2] = (
+                    row[edge] + first,
+                    row[edge + 1] + second,
+                    row[edge + 2] + third,
+                )
+            for number in range(1, len(specials)):
+                special, first = specials[number], np.int32(0)
                 if not np.isnan(special):
-                    equal = np.int32(0)
                     for at in range(len(chunk)):
-                        equal = np.int32(equal + (chunk[at] == special))
-                    row[PRE_BINS + number] += equal
+                        first = _tally(first, chunk[at] == special)
+                    row[PRE_BINS + number] += first
         row[-1] = bounds[part + 1] - bounds[part] - row[0]
         for number, special in enumerate(specials):
             for edge in range(pre_bins):
                 row[edge] -= row[PRE_BINS + number] if special >= edges[edge] else 0
         for edge in range(pre_bins - 1):
             row[edge] -= row[edge + 1]
+
+
+@inline
+def _tally(count: np.int32, found: bool) -> np.int32:
+    """Kept at 32 bits, so that a vector holds as many counts as values."""
+    return np.int32(count + found)
 
 
 @kernel

@@ -31,6 +31,9 @@ class Folds(NamedTuple):
 
     @property
     def probe(self) -> Ints:
-        """Evenly spaced places in the new order: enough to find quantiles, repeats and correlations."""
-        count = min(len(self.rows), PROBE_ROWS)
-        return np.arange(count) * len(self.rows) // count
+        """Places in the new order that are enough to find quantiles, repeats and correlations.
+
+        Each part is shuffled, so its first rows are a fair sample, and they are quick to read.
+        """
+        counts = np.diff(self.bounds * min(len(self.rows), PROBE_ROWS) // len(self.rows))
+        return np.concatenate([first + np.arange(count) for first, count in zip(self.bounds, counts, strict=False)])

@@ -15,7 +15,7 @@ from app.kernels import Floats, Ints, Records, inline, kernel
 LARGEST = 1e18  # values are clipped to this size, so that no sum or ratio reaches NEVER
 BUILT_IN = len(INDICATORS)
 WINDOWS = len(PERIODS)
-AGE, MONTH, LENDER, MEMBER = range(4)
+AGE, MONTH, LENDER, MEMBER, FOLLOWS = range(5)
 GROUP_BIT = 3  # MEMBER has a bit for each time condition, then one for each group
 _GROUPED_BY = ("product", "lender", "term")
 
@@ -23,9 +23,10 @@ _GROUPED_BY = ("product", "lender", "term")
 class Layout(NamedTuple):
     offsets: Ints  # moment i owns steps offsets[i] to offsets[i + 1]
     values: Floats  # indicators by steps; NaN where unknown
-    facts: Ints  # steps by AGE in days, calendar MONTH, LENDER (numbered within the moment) and MEMBER
-    lengths: Ints  # moments by periods: how many steps each holds
-    ranked: Ints  # moments by periods: the periods from shortest to longest
+    # Each step's AGE in days, calendar MONTH, LENDER (numbered within its moment), MEMBER, and whether it FOLLOWS
+    # another of its moment.
+    facts: Ints
+    ends: Ints  # periods by moments: the step before which each ends, or 0 if it is empty
 
 
 class Rules(NamedTuple):
@@ -53,7 +54,7 @@ def indicator_rows(axes: Axes) -> dict[str, int]:
 @kernel
 def _lay_out(
     asked: Records, rows: Records, row_offsets: Ints, numbers: Floats, words: Ints, groups: Ints, columns: Ints
-) -> tuple[Ints, Floats, Ints, Ints, Ints]:
+) -> tuple[Ints, Floats, Ints, Ints]:
     offsets = np.zeros(len(asked) + 1, np.int64)
     picks, keys = np.empty(len(rows), np.int64), np.empty(len(rows), np.int64)
     count = 0
@@ -65,8 +66,8 @@ def _lay_out(
         offsets[moment + 1] = count
         _sort_by(keys, picks, offsets[moment], count)
 
-    values, facts = np.empty((BUILT_IN + len(columns), count)), np.empty((count, 4), np.int32)
-    lengths, ranked = np.empty((len(asked), WINDOWS), np.int32), np.empty((len(asked), WINDOWS), np.int8)
+    values, facts = np.empty((BUILT_IN + len(columns), count)), np.empty((5, count), np.int32)
+    ends = np.empty((WINDOWS, len(asked)), np.int32)
     for moment in range(len(asked)):
         first, last, today = offsets[moment], offsets[moment + 1], asked[moment].today
         for step in range(first, last):
@@ -80,18 +81,19 @@ def _lay_out(
                 elif columns[column, 2]:
                     number = _share(number, instalment.principal)
                 values[BUILT_IN + column, step] = clipped(number)
-            facts[step, AGE] = today - instalment.event_day
-            facts[step, MONTH] = month_of(instalment.event_day)
-            facts[step, MEMBER] = _memberships(instalment, groups)
+            facts[AGE, step] = today - instalment.event_day
+            facts[MONTH, step] = month_of(instalment.event_day)
+            facts[MEMBER, step] = _memberships(instalment, groups)
+            facts[FOLLOWS, step] = step > first
             picks[step], keys[step] = step, instalment.lender
 
         _sort_by(keys, picks, first, last)
         lender = 0
         for step in range(first, last):
             lender += step > first and keys[step] != keys[step - 1]
-            facts[picks[step], LENDER] = lender
-        _measure_periods(lengths[moment], ranked[moment], facts[first:last], today)
-    return offsets, values, facts, lengths, ranked
+            facts[LENDER, picks[step]] = lender
+        _end_periods(ends, moment, facts, first, last, today)
+    return offsets, values, facts, ends
 
 
 @kernel
@@ -159,19 +161,13 @@ def _memberships(instalment: Any, groups: Ints) -> int:
 
 
 @kernel
-def _measure_periods(lengths: Ints, ranked: Ints, facts: Ints, today: int) -> None:
+def _end_periods(ends: Ints, moment: int, facts: Ints, first: int, last: int, today: int) -> None:
     """In the order of PERIODS."""
-    length = 0
+    end = first
     for period, span in enumerate((7, 15, 1, 3, 6, 12)):
         days = span if period < 2 else today - months_before(today, span)
-        while length < len(facts) and facts[length, AGE] <= days:
-            length += 1
-        lengths[period] = length
-    for period, records in enumerate((3, 5, 10, 30, len(facts)), 6):
-        lengths[period] = min(records, len(facts))
-    for period in range(WINDOWS):
-        place = period
-        while place > 0 and lengths[ranked[place - 1]] > lengths[period]:
-            ranked[place] = ranked[place - 1]
-            place -= 1
-        ranked[place] = period
+        while end < last and facts[AGE, end] <= days:
+            end += 1
+        ends[period, moment] = end if end > first else 0
+    for period, records in enumerate((3, 5, 10, 30, last - first), 6):
+        ends[period, moment] = min(first + records, last) if last > first else 0

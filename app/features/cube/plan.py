@@ -28,10 +28,10 @@ class Plan:
             by_slice.setdefault((indicators[indicator], groups[group], _CONDITIONS[condition]), []).append(spec)
         slices, specs = [], []
         for key, its_specs in by_slice.items():
-            specs += its_specs
-            periods = {period for spec in its_specs for period in spec[1:3]}
-            slices.append((*key, sum(1 << period for period in periods), len(specs)))
-        self._slices = np.array(slices, np.int64).reshape(-1, 5)
+            specs += sorted(its_specs)
+            statistics, periods, longer_periods, _ = zip(*its_specs, strict=True)
+            slices.append((*key, _mask(statistics), _mask(periods + longer_periods), len(specs)))
+        self._slices = np.array(slices, np.int64).reshape(-1, 6)
         self._specs = np.array(specs, np.int64).reshape(-1, 4)
 
         names = {feature.indicator for feature in features}
@@ -44,7 +44,7 @@ class Plan:
 
     def by_feature(self, layout: Layout) -> Floats:
         """A float32 row for each feature."""
-        out = np.empty((len(self._specs), len(layout.lengths)), np.float32)
+        out = np.empty((len(self._specs), len(layout.offsets) - 1), np.float32)
         fill(out, *layout, self._slices, self._specs)
         return out
 
@@ -57,3 +57,7 @@ class Plan:
                 rows = np.flatnonzero(np.isin(words, list(new)))
                 unseen[np.searchsorted(moments.instalment_offsets, rows, side="right") - 1] = True
         return unseen
+
+
+def _mask(numbers: Sequence[int]) -> int:
+    return sum(1 << number for number in set(numbers))
