@@ -21,10 +21,9 @@ from app.portfolio.sheet import EXAMPLES, HEADER_ROWS, Ranking, Raw, Sheet, find
 SEPARATORS = ",;\t|"
 _BLOCK = 2**24  # characters read at a time
 _LONGEST_LINE = limits.COLUMNS_A_TABLE * limits.TEXT_CHARACTERS
-_ENCODINGS = ("utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030", "big5", "cp932", "cp949")
-_CODE_PAGES = ("cp1250", "cp1251", "cp1252", "cp1253", "cp1256")
-# What Western European text does not have: NULs, whole words above ASCII, or signs such as £ and ³ inside a word.
-_NOT_WESTERN = rb"\0.\0|\0\0|[\x80-\xff]{3}|[a-z][\xa3\xa5\xb3\xb9\xbf][a-z]|[\x81\x8d\x8f\x90\x9d]"
+# A table has too few letters to tell code pages apart: given more to choose from, a detector makes Muńoz of Muñoz.
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_NAME_IT = 'Save it as UTF-8, or name its encoding in latecast.toml, as in encoding = "gbk" under [tables.*].'
 
 
 class _Header(NamedTuple):
@@ -35,51 +34,46 @@ class _Header(NamedTuple):
 
 def read_delimited(path: Path, rank: Ranking, encoding: str | None, advance: Callable[[float], None]) -> Sheet:
     """`advance` hears what share of the file has been read."""
-    fix = 'Save it as UTF-8, or name its encoding in latecast.toml, as in encoding = "windows-1252" under [tables.*].'
-    try:
-        return _read(path, rank, encoding or "utf-8-sig", advance)
-    except UnicodeError as error:
-        guess = None if encoding else _likely_encoding(getattr(error, "object", b""))
-    if guess is None:
-        raise LatecastError(f"{path.name} is not all text in {encoding or 'one known encoding'}. {fix}")
-    sheet = read_delimited(path, rank, guess, advance)
-    if not guess.lower().startswith("utf"):
-        sheet.notes.append(f"it is not UTF-8, and was read as {guess}. If its letters come out wrong: {fix}")
-    return sheet
-
-
-def _likely_encoding(sample: bytes) -> str | None:
-    if b"\0" not in sample[:64]:  # rows of plain ASCII would drown the few that tell encodings apart
-        sample = b"\n".join([line for line in sample.splitlines() if not line.isascii()][:2000])
-        text = sample.decode(errors="replace")
-        if len(re.findall(r"[^\0-\x7f]", text)) >= 2 * text.count("\ufffd"):
-            return None  # mostly UTF-8, which any other encoding would garble
-    if not re.search(_NOT_WESTERN, sample):
-        return "Windows-1252"  # a few accents are too little for a detector, which would turn Muñoz into Muńoz
-    return chardet.detect(sample, include_encodings=_ENCODINGS + _CODE_PAGES, no_match_encoding=None)["encoding"]
-
-
-def _read(path: Path, rank: Ranking, encoding: str, advance: Callable[[float], None]) -> Sheet:
     size = path.stat().st_size
+    packed = path.suffix.lower() == ".gz"
+    if not packed:
+        check_size(path, size)
+    body = None
     try:
         with path.open("rb") as file:
-            packed = path.suffix.lower() == ".gz"
-            if not packed:
-                check_size(path, size)
-            stream = io.TextIOWrapper(gzip.GzipFile(fileobj=file) if packed else file, encoding)
-            body = None
+            source = gzip.GzipFile(fileobj=file) if packed else file
+            start = source.read(_BLOCK)
+            source.seek(0)
+            detected = chardet.detect(start, include_encodings=_ENCODINGS, max_bytes=_BLOCK, no_match_encoding="utf-8")
+            chosen = encoding or (detected["encoding"] or "utf-8").replace("ascii", "utf-8")
+            stream = io.TextIOWrapper(source, chosen)
             for block in _blocks(stream, path):
                 if body is None:
-                    lines = block.split("\n", HEADER_ROWS)
+                    lines = block.removeprefix("\ufeff").split("\n", HEADER_ROWS)
                     body = _Body(path, _find_header(path, lines[:HEADER_ROWS], rank), stream)
                     block = "\n".join(lines[body.header.end :])
                 body.add(block)
                 advance(file.tell() / size)
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise LatecastError(f"{path.name} is cut off, or is not a gzip file. Copy or export it again.") from None
+    except UnicodeError:
+        raise LatecastError(f"{path.name} is not all text in {chosen}. {_NAME_IT}") from None
     if body is None:
         raise LatecastError(f"{path.name} is empty, without even a header. Export it again, or remove it.")
-    return body.sheet()
+    sheet = body.sheet()
+    if chosen == "Windows-1252":
+        sheet.notes.append(_western_note(path, start))
+    return sheet
+
+
+def _western_note(path: Path, start: bytes) -> str:
+    """Any bytes pass for Windows-1252, so show what came of them, and refuse what is plainly garbled."""
+    garbled = re.search(rb"[\x80-\xff]{3}|\xc3[\x80-\xbf]", start)
+    place = found.start() if (found := garbled or re.search(rb"[\x80-\xff]", start)) else 0
+    example = start[max(place - 10, 0) : place + 15].decode("cp1252")
+    if garbled:
+        raise LatecastError(f"{path.name} is not UTF-8, and as Windows-1252 it reads {example!r}. {_NAME_IT}")
+    return f"it was read as Windows-1252, which gives {example!r}. If that is wrong: {_NAME_IT}"
 
 
 def check_size(path: Path, unpacked: int) -> None:

@@ -87,8 +87,8 @@ def _read_table(path: Path, table: Table, policy: Policy, layout: Layout, fresh:
 
 def read_requests(path: Path, policy: Policy) -> pl.DataFrame:
     """Rows shaped like outcomes, under our names, in which only `borrower_id` is required. Labels are not read."""
-    if not path.exists():
-        raise LatecastError(f"There is no file {path}.")
+    if not path.is_file():
+        raise LatecastError(f"There is no file {path}. Give a CSV, TSV, Excel or Parquet file of requests.")
     table = OUTCOMES._replace(required=("borrower_id",))
     layout = Layout(ignore=("overdue", "defaulted", "default", "recorded_at", "void"))
     sheet = _read_sheet(path, table, layout, lambda share: None)

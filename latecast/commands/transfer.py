@@ -1,5 +1,6 @@
 import gc
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -57,7 +58,7 @@ def _say(text: str) -> None:
 
 @contextmanager
 def _progress() -> Iterator[Callable[[str, float], None]]:
-    """A bar for each step on a terminal. A log gets a line for each quarter of a step."""
+    """A bar for each step on a terminal. A log gets a line when a step starts, and then one every few seconds."""
     from rich.console import Console
     from rich.markup import escape
     from rich.progress import Progress, TaskID
@@ -65,7 +66,7 @@ def _progress() -> Iterator[Callable[[str, float], None]]:
     console = Console(stderr=True)
     bars = Progress(console=console, transient=True)
     tasks: dict[str, TaskID] = {}
-    logged: set[tuple[str, int]] = set()
+    logged: dict[str, float] = {}
 
     def draw(step: str, share: float) -> None:
         if step not in tasks:
@@ -73,9 +74,9 @@ def _progress() -> Iterator[Callable[[str, float], None]]:
         bars.update(tasks[step], completed=share)
 
     def log(step: str, share: float) -> None:
-        if (quarter := int(share * 4)) < 4 and (step, quarter) not in logged:
-            logged.add((step, quarter))
-            print(f"{step} ({share:.0%})" if quarter else step, file=sys.stderr, flush=True)
+        if step not in logged or time.monotonic() - logged[step] > 5:
+            print(f"{step} ({share:.0%})" if step in logged else step, file=sys.stderr, flush=True)
+            logged[step] = time.monotonic()
 
     if console.is_terminal:
         with bars:

@@ -113,34 +113,30 @@ def test_a_true_number_is_not_changed_by_the_decimal_setting(folder, form):
     assert read(folder({name: content}, 'decimal = "comma"')) == RIGHT
 
 
-@pytest.mark.parametrize(
-    ("encoding", "names"),
-    [
-        ("cp1252", ["Müller", "Crédit à la consommation"]),
-        ("cp1252", ["Añón", "Peña", "João", "Søren"]),
-        ("cp1250", ["Łukasz", "Dvořák", "pożyczka gotówkowa"]),
-        ("cp1251", ["Иван Петров"]),
-        ("gbk", ["银行", "小额贷款公司"]),
-        ("cp932", ["銀行", "クレジットカード"]),
-    ],
-)
-def test_an_encoding_that_was_detected_is_named(folder, encoding, names):
-    path = folder({"borrowers.csv": "\n".join(["borrower_id", *names]).encode(encoding)})
+def test_windows_1252_is_read_and_shown(folder):
+    names = ["Müller", "Crédit à la consommation", "Añón", "João", "Søren"]
+    path = folder(borrowers="\n".join(["borrower_id", *names]).encode("cp1252"))
     assert column(path, "borrower_id", "borrowers") == names
-    assert "is not UTF-8, and was read as" in read_portfolio(path).notes[0]
+    [note] = read_portfolio(path).notes
+    assert "read as Windows-1252" in note
+    assert "Müller" in note
 
 
-def test_an_encoding_can_be_named(folder):
-    path = folder(
-        {"borrowers.csv": "borrower_id\nJosé".encode("mac_roman")}, '[tables.borrowers]\nencoding = "mac_roman"'
-    )
-    assert column(path, "borrower_id", "borrowers") == ["José"]
+@pytest.mark.parametrize(("encoding", "name"), [("cp1251", "Иван"), ("gbk", "小额贷款"), ("cp932", "銀行")])
+def test_another_script_is_not_garbled_but_asks_for_its_encoding(folder, encoding, name):
+    text = f"borrower_id\n{name}".encode(encoding)
+    assert "name its encoding" in refusal(folder(borrowers=text))
+    named = folder(borrowers=text, settings=f'tables.borrowers.encoding = "{encoding}"')
+    assert column(named, "borrower_id", "borrowers") == [name]
 
 
 def test_utf8_with_a_damaged_byte_is_refused_and_not_garbled(folder):
-    assert "not all text in one known encoding" in refusal(
-        folder(borrowers="borrower_id\nJosé\nZoë\n".encode() + b"Ren\xe9\n")
-    )
+    assert "Save it as UTF-8" in refusal(folder(borrowers="borrower_id\nJosé\nZoë\n".encode() + b"Ren\xe9\n"))
+
+
+def test_utf8_is_right_when_its_first_accent_comes_late(folder, monkeypatch):
+    monkeypatch.setattr(delimited, "_BLOCK", 60)
+    assert column(folder(borrowers="borrower_id\n" + "B1\n" * 50 + "José"), "borrower_id", "borrowers")[-1] == "José"
 
 
 @pytest.mark.parametrize("block", [60, 2**24])

@@ -266,9 +266,11 @@ def test_rows_at_the_edge_of_the_rules_are_taken(folder, table, text):
 def test_faults_come_many_at_a_time_grouped_by_cause(folder):
     repayments = "borrower_id,Due Date,due_amount\n" + "B1,soon,5\n" * 7 + ",2026-03-10,x\n"
     assert refusal(folder(repayments=repayments, outcomes="borrower_id,as_of\nB1,\n")).splitlines() == [
-        "repayments.csv, row 2, column Due Date: 'soon': this is not a date. Write one such as 2026-03-10 or 2026-03-10 14:30.",
+        "repayments.csv, row 2, column Due Date: 'soon': this is not a date. "
+        "Write one such as 2026-03-10 or 2026-03-10 14:30.",
         "  The same in row 3 'soon', row 4 'soon', row 5 'soon', row 6 'soon', and 2 more.",
-        "repayments.csv, row 9, column due_amount: 'x': this is not a number. Write one such as 1234.50, or leave the cell empty.",
+        "repayments.csv, row 9, column due_amount: 'x': this is not a number. "
+        "Write one such as 1234.50, or leave the cell empty.",
         "repayments.csv, row 9, column borrower_id: a value is required. Fill it in, or remove the row.",
         "outcomes.csv, row 2, column as_of: a value is required. Fill it in, or remove the row.",
     ]
