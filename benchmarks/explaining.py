@@ -23,7 +23,8 @@ from app.settings import Settings
 from app.store import keys, ledger
 from app.store.database import Database, reading, writing
 
-BORROWERS, WARM_UP = 500, 20
+BORROWERS, WARM_UP = 200, 20
+JSON = "application/json"
 
 
 def prepare(home: Path) -> tuple[str, list[dict[str, str]]]:
@@ -36,7 +37,7 @@ def prepare(home: Path) -> tuple[str, list[dict[str, str]]]:
     database.close()
     iso = calendar_of(book.policy.timezone).iso
     moments = {borrower_id: {"as_of": iso(at)} for borrower_id, at in book.outcomes["borrower_id", "as_of"].iter_rows()}
-    picked = np.random.default_rng(0).choice(book.borrower_ids, BORROWERS + WARM_UP).tolist()
+    picked = np.random.default_rng(0).permutation(book.borrower_ids)[: BORROWERS + WARM_UP].tolist()
     return key, [{"borrower_id": borrower_id, **moments.get(borrower_id, {})} for borrower_id in picked]
 
 
@@ -46,13 +47,16 @@ def milliseconds(address: str, key: str, requests: list[dict[str, str]]) -> dict
     times = defaultdict(list)
     for request in requests:
         explain = "/explain?" + urlencode({"borrower_id": request["borrower_id"]})
+        later = {"repayments": [{"borrower_id": request["borrower_id"], "loan_id": "later", "due_date": "2100-01-01"}]}
         for kind, method, path, body, accept in (
-            ("score", "POST", "/score", orjson.dumps(request), "application/json"),
-            ("explain", "GET", explain, None, "application/json"),
-            ("score with reasons", "POST", "/score", orjson.dumps(request | {"explain": True}), "application/json"),
-            ("page", "GET", explain, None, "text/html"),
+            ("`POST /score`", "POST", "/score", orjson.dumps(request), JSON),
+            ("`GET /explain`", "GET", explain, None, JSON),
+            ("A score with reasons", "POST", "/score", orjson.dumps(request | {"explain": True}), JSON),
+            ("The page", "GET", explain, None, "text/html"),
+            ("", "POST", "/events", orjson.dumps(later), JSON),
+            ("`GET /explain` after a later event", "GET", explain, None, JSON),
         ):
-            headers = {"Authorization": f"Bearer {key}", "Accept": accept, "Content-Type": "application/json"}
+            headers = {"Authorization": f"Bearer {key}", "Accept": accept, "Content-Type": JSON}
             started = time.perf_counter()
             connection.request(method, path, body, headers)
             response = connection.getresponse()
@@ -61,7 +65,7 @@ def milliseconds(address: str, key: str, requests: list[dict[str, str]]) -> dict
             if response.status != 200:
                 raise SystemExit(f"{method} {path}: {response.status} {answer!r}")
     connection.close()
-    return {kind: float(np.median(taken[WARM_UP:])) for kind, taken in times.items()}
+    return {kind: float(np.median(taken[WARM_UP:])) for kind, taken in times.items() if kind}
 
 
 def measure(home: Path) -> dict[str, float]:
@@ -84,9 +88,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("homes", nargs="+", type=Path)
     homes = parser.parse_args().homes
-    print("| Home | `POST /score` | `GET /explain` | A score with reasons | The page |\n|---|---|---|---|---|")
-    for home in homes:
-        score, *others = measure(home).values()
+    for number, home in enumerate(homes):
+        medians = measure(home)
+        if number == 0:
+            print("| Home |", *(f"{kind} |" for kind in medians))
+            print("|---" * (len(medians) + 1) + "|")
+        score, *others = medians.values()
         print(f"| {home.name} | {score:.2f} ms |", *(f"{taken:.2f} ms, {taken / score:.1f}x |" for taken in others))
 
 

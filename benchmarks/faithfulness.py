@@ -47,7 +47,7 @@ def faithfulness(bundle: Bundle, model: str, moments: Moments, words: dict[int, 
     for sample, accounts in zip(riskiest, explained, strict=True):
         base, groups, reasons, _ = accounts[model]
         falls.append((fall(sample, groups[0]) if reasons else 0, fall(sample, groups[random.integers(1, len(groups))])))
-        gaps.append(abs(base + sum(group.log_odds for group in groups) - served[sample]))
+        gaps.append(abs(base + sum(group.log_odds for group in groups) - float(served[sample])))
     top, other = np.array(falls).T
     # A fall within float32's rounding is none.
     return Faithfulness(len(top), (top > 1e-4).mean(), top.mean(), other.mean(), (top > other).mean(), max(gaps))

@@ -9,10 +9,10 @@ from app.models import reasons_facts as facts
 from app.models.predictor import Contribution
 from app.models.reasons_facts import Facts, Record
 from app.models.reasons_phrases import capital, column_label
-from app.models.reasons_readings import Readings, is_pattern
+from app.models.reasons_readings import NO_RECORD, Readings, is_pattern
 from app.models.reasons_wording import HEADINGS, reason_code, reworded
 
-LEAST_LOG_ODDS = 0.001  # what raises the odds by less than a thousandth is no reason
+LEAST_LOG_ODDS = 0.005  # what raises the odds by less than half a percent is no reason
 KEY_FACTORS = 4
 
 _FACTS: dict[Topic, Callable[[Record], Facts | None]] = {
@@ -110,7 +110,12 @@ def _with_driver(sentence: str, group: Group, readings: Readings) -> tuple[str, 
     if pattern := next((one for one in adverse if readings.matches(one.name)), None):
         sentence = f"{sentence}; {_clause(pattern.text)}"
     reading = readings.of(lead.name)
-    if reading is None or lead.topic is not group.topic or group.topic is Topic.BACKGROUND:
+    if (
+        reading is None
+        or reading.shown == NO_RECORD
+        or lead.topic is not group.topic
+        or group.topic is Topic.BACKGROUND
+    ):
         return sentence, None
     return sentence, f"{capital(reading.text.removesuffix('.'))}: {reading.shown}"
 

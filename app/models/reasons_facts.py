@@ -3,6 +3,7 @@
 A function returns None when the borrower's record holds nothing on its topic.
 """
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -29,6 +30,7 @@ from app.models.reasons_phrases import (
 )
 
 NOT_RECORDED = "not recorded"
+_NUMBER = re.compile(r"-?[0-9.]+")
 
 
 class Facts(NamedTuple):
@@ -185,7 +187,9 @@ def inquiries(record: Record) -> Facts:
     return Facts(sentence, {"count": recent, "total": total})
 
 
-def indicator(record: Record, column: str) -> Facts:
+def indicator(record: Record, column: str) -> Facts | None:
+    if not len(record.steps):
+        return None
     label = column_label(column)
     first, end = record.moments.instalment_offsets[record.moment : record.moment + 2]
     place = record.policy.indicators.index(column)
@@ -211,7 +215,8 @@ def indicator(record: Record, column: str) -> Facts:
 
 def background(record: Record, column: str) -> Facts:
     label, value = column_label(column), record.moments.background[record.moment].get(column)
-    sentence = f"{label} is recorded as “{value}”" if value else f"{label} is {NOT_RECORDED}"
+    quoted = value if _NUMBER.fullmatch(value or "") else f"“{value}”"
+    sentence = f"{label} is recorded as {quoted}" if value else f"{label} is {NOT_RECORDED}"
     return Facts(sentence, {"column": label, "value": value or NOT_RECORDED})
 
 

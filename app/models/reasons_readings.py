@@ -10,6 +10,7 @@ from app.features.topics import Input, Topic
 from app.kernels import Floats
 from app.models.reasons_phrases import figure
 
+NO_RECORD = "no record"
 _PATTERN = "pattern:"
 _YES_OR_NO = re.compile(rf"{_PATTERN}|(terms|background)\.[^=]*=")
 
@@ -48,7 +49,7 @@ class Readings:
 
 def _read(column: Input, stored: float) -> Reading:
     if math.isnan(stored):
-        return Reading(column.name, column.text, None, "no record")
+        return Reading(column.name, column.text, None, NO_RECORD)
     if stored == NEVER:
         return Reading(column.name, column.text, None, "never")
     value = float(str(stored))  # the shortest decimal that gives the same float32: 0.1, not 0.10000000149

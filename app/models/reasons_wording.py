@@ -15,8 +15,8 @@ class Heading(NamedTuple):
 
 
 HEADINGS = {
-    Topic.LATENESS: Heading("Paying on time", ("late", "count", "days", "worst", "behind")),
-    Topic.TIMING: Heading("How early repayments are made", ("early", "count")),
+    Topic.LATENESS: Heading("Late repayments", ("late", "count", "days", "worst", "behind")),
+    Topic.TIMING: Heading("Timing of repayments", ("early", "count")),
     Topic.AMOUNTS: Heading("Amounts borrowed and paid", ("paid", "due", "owed", "count")),
     Topic.ACTIVITY: Heading("Length and use of credit history", ("count", "loans", "months")),
     Topic.TERMS: Heading("Terms of the repayment", ("amount", "principal", "due_date", "product")),

@@ -26,7 +26,7 @@ class Pattern(BaseModel):
 
 class Reason(BaseModel):
     code: str = Field(examples=["late_repayments"])
-    title: str = Field(examples=["Paying on time"])
+    title: str = Field(examples=["Late repayments"])
     text: str = Field(examples=["2 of the last 5 repayments were late, the latest by 12 days (due 10 Mar 2026)."])
     driver: str | None = Field(description="The group's most adverse input and its value, unless `text` gives it.")
     log_odds: float

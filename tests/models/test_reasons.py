@@ -63,7 +63,7 @@ def test_inputs_on_one_topic_are_one_reason(late):
     assert reasons(late, {"worst": 0.5, "late": 0.25, "count": -0.5}) == [
         Reason(
             "late_repayments",
-            "Paying on time",
+            "Late repayments",
             "2 of the last 5 repayments were late, the latest by 12 days (due 10 Apr 2026).",
             "Largest number of days overdue: 12",
             0.75,

@@ -212,9 +212,9 @@ def not_recorded(truth, column):
     return not (truth.background if column == "home town" else truth.indicators[column])
 
 
-@claim(r"home town is recorded as “(.+)”")
-def background(truth, value):
-    return value == truth.background
+@claim(rf"home town is recorded as (?:“(\D+)”|({SUM}))")
+def background(truth, word, number):
+    return (word or number) == truth.background
 
 
 @claim(r"usage was last recorded as “(.+)”(?:, as in (\d+) of its last (\d+) entries)?")

@@ -53,6 +53,14 @@ def visit(browser, site):  # noqa: F811
     return visit
 
 
+def tab_to(page, target):
+    for _ in range(10):
+        page.keyboard.press("Tab")
+        if target.evaluate("element => element === document.activeElement"):
+            return
+    pytest.fail(f"Tab does not reach {target}")
+
+
 @pytest.mark.parametrize("width", [DESKTOP, PHONE])
 def test_the_page_shows_what_the_explanation_holds(visit, site, width):
     site.scored(LONG)
@@ -112,13 +120,12 @@ def test_a_whole_visit_needs_only_the_keyboard(visit):
         expect(page.get_by_label("Borrower id")).to_be_focused()
         page.keyboard.type("nobody\n")
         expect(page.locator("h1")).to_have_text("No rows are stored for this borrower")
-        for _ in range(3):
-            page.keyboard.press("Tab")
+        tab_to(page, page.get_by_label("Borrower id"))
         page.keyboard.type(f"{BORROWERS[1]}\n")
         expect(page.locator("h1")).to_have_text(f"Borrower {BORROWERS[1]}")
         assert page.evaluate("document.cookie") == ""
-        for key in [*["Tab"] * 5, "Enter"]:
-            page.keyboard.press(key)
+        tab_to(page, page.get_by_role("button", name="Sign out"))
+        page.keyboard.press("Enter")
         expect(page.locator("h1")).to_have_text("Sign in")
         page.goto("/")
         expect(page.locator("h1")).to_have_text("Sign in")

@@ -20,7 +20,7 @@ SCORES_LISTED = 20
 
 # A missing model is said in its own place, and an unknown borrower has no page.
 _NOTICES = {
-    Notice.NO_REPAYMENT_HISTORY: "No past repayment was on record, so the score rests on little.",
+    Notice.NO_REPAYMENT_HISTORY: "No past repayment was on record.",
     Notice.NO_REPAYMENT_TERMS: "No upcoming repayment was named or on record, so the score is not about a given one.",
     Notice.ALREADY_OVERDUE: "The borrower was already behind on a repayment.",
     Notice.ALREADY_IN_DEFAULT: "The borrower was already in default.",
@@ -96,15 +96,16 @@ def _timeline(explained: Explained) -> list[Step]:
     """Without an overdue model there is no attention, and the same steps are shown unshaded."""
     attention = explained.stored.answer["attention"]
     steps = explained.record.steps[-(len(attention) or STEPS) :]
+    several_loans = len(set(steps["loan"].tolist())) > 1
     return [
         Step(
             iso_day(int(step["due_day"])),
             _outcome(step),
             bool(step["overdue"] == 1),
             _ENDINGS.get(int(step["state"])) or _amounts(float(step["paid_amount"]), float(step["due_amount"])),
-            weighed.get("loan_id"),
+            weighed.get("loan_id") if several_loans else None,
             weighed.get("weight"),
-            charts.attention_shade(weighed.get("weight", 0)),
+            charts.attention_shade(weighed.get("weight", 0), len(steps)),
         )
         for step, weighed in zip(steps, attention or [{}] * len(steps), strict=True)
     ]
