@@ -36,7 +36,7 @@ class Job:
     """A trainer sees no test borrower. It sets its own validation borrowers aside, and calibrates."""
 
     samples: Samples
-    derived: Samples | None  # the same borrowers' ledger-derived samples, when `samples` come from `outcomes`
+    derived: Samples | None  # more of the same borrowers' samples, from the ledger, with extra bad outcomes
     policy: Policy
     words: Mapping[int, str]  # each word code's text
     preset: Preset

@@ -17,50 +17,73 @@ from training.fitting import Samples
 Model = Literal["overdue", "default"]
 
 MOST_DERIVED = 120_000
-_MOST_ROWS = 6_000_000  # behind all derived samples together, which bounds memory where histories are long
+_MOST_ENRICHED = {0: 40_000, 1: 20_000}  # by label
+_MOST_ROWS = 6_000_000  # behind one draw's samples together, which bounds memory where histories are long
 _NOTICE_DAYS = 31  # how long before its due date an instalment without a start date is asked about
 
 
 def samples_for(book: Book, model: Model, seed: int) -> tuple[Samples, Samples | None]:
-    """The samples to learn and, if those are the lender's own outcomes, the derived ones that may help."""
-    derived = derived_samples(book, model, seed)
+    """The samples to learn, and derived ones that may help.
+
+    The helping ones keep more than their share of bad outcomes, so they must not be calibrated on.
+    """
+    candidates = _Candidates(book, model, seed)
     label = "overdue" if model == "overdue" else "defaulted"
     outcomes = book.outcomes.filter(pl.col(label).is_not_null())
     if outcomes.is_empty():
-        return derived, None
+        picks = candidates.affordable(candidates.order[:MOST_DERIVED])
+        cut = model == "overdue" and len(picks) < len(candidates.order)
+        return candidates.samples(picks), candidates.enriched() if cut else None
     questions = questions_of(outcomes, outcomes["borrower"].to_list(), book.histories)
     stated = Samples(recall(book.histories, questions, book.policy), outcomes[label].cast(pl.Int8).to_numpy())
-    return stated, derived if len(derived) else None
+    return stated, candidates.enriched() or None
 
 
 def derived_samples(book: Book, model: Model, seed: int, most: int = MOST_DERIVED) -> Samples:
-    """At most one for each instalment, at a moment when a lender would ask about it."""
-    random = np.random.default_rng(seed)
-    hindsight = Hindsight(book.histories, book.policy, data_until(book.histories, book.policy))
-    targets, questions = _questions(book, hindsight, random)
-    if model == "overdue":
-        labels = hindsight.overdue()[targets]
-    else:
-        labels = hindsight.defaulted(
-            questions["borrower"], calendar_of(book.policy.timezone).day_of(questions["as_of"])
+    candidates = _Candidates(book, model, seed)
+    return candidates.samples(candidates.affordable(candidates.order[:most]))
+
+
+class _Candidates:
+    """At most one question for each instalment, at a moment when a lender would ask about it."""
+
+    def __init__(self, book: Book, model: Model, seed: int) -> None:
+        self.book, self.model = book, model
+        random = np.random.default_rng(seed)
+        hindsight = Hindsight(book.histories, book.policy, data_until(book.histories, book.policy))
+        targets, self.questions = _questions(book, hindsight, random)
+        if model == "overdue":
+            self.labels = hindsight.overdue()[targets]
+        else:
+            days = calendar_of(book.policy.timezone).day_of(self.questions["as_of"])
+            self.labels = hindsight.defaulted(self.questions["borrower"], days)
+        self.order = random.permutation(np.flatnonzero(self.labels != UNKNOWN))
+
+    def affordable(self, picks: Ints) -> Ints:
+        rows = np.diff(self.book.histories.instalments.offsets)[self.questions["borrower"][picks]]
+        return np.sort(picks[np.cumsum(rows) <= _MOST_ROWS])
+
+    def enriched(self) -> Samples:
+        labels = self.labels[self.order]
+        places = np.concatenate([np.flatnonzero(labels == label)[:most] for label, most in _MOST_ENRICHED.items()])
+        # Evenly spread, so that the bound on rows cuts both labels alike.
+        spread = np.concatenate(
+            [np.linspace(0, 1, (labels[places] == label).sum(), endpoint=False) for label in _MOST_ENRICHED]
         )
+        return self.samples(self.affordable(self.order[places[np.argsort(spread, kind="stable")]]))
 
-    picks = random.permutation(np.flatnonzero(labels != UNKNOWN))[:most]
-    rows = np.diff(book.histories.instalments.offsets)[questions["borrower"][picks]]
-    picks = np.sort(picks[np.cumsum(rows) <= _MOST_ROWS])
-    moments = recall(book.histories, questions[picks], book.policy)
-
-    # Only what was known at the moment decides whether the lender would still ask.
-    asked = moments.asked
-    held = asked["instalment"] >= 0
-    awaited = questions["key"][picks] == NO_KEY
-    awaited[held] = (
-        moments.instalments["overdue"][(moments.instalment_offsets[:-1] + asked["instalment"])[held]] == UNKNOWN
-    )
-    if model == "default":
-        awaited &= ~asked["in_default"]
-    samples = Samples(moments, labels[picks].astype(np.int8))
-    return samples if awaited.all() else samples.take(np.flatnonzero(awaited))
+    def samples(self, picks: Ints) -> Samples:
+        moments = recall(self.book.histories, self.questions[picks], self.book.policy)
+        # Only what was known at the moment decides whether the lender would still ask.
+        asked = moments.asked
+        held = asked["instalment"] >= 0
+        awaited = self.questions["key"][picks] == NO_KEY
+        places = (moments.instalment_offsets[:-1] + asked["instalment"])[held]
+        awaited[held] = moments.instalments["overdue"][places] == UNKNOWN
+        if self.model == "default":
+            awaited &= ~asked["in_default"]
+        samples = Samples(moments, self.labels[picks].astype(np.int8))
+        return samples if awaited.all() else samples.take(np.flatnonzero(awaited))
 
 
 def _questions(book: Book, hindsight: Hindsight, random: np.random.Generator) -> tuple[Ints, Records]:

@@ -15,8 +15,6 @@ from app.history.packed import (
     NEVER,
     NO_AMOUNT,
     PAYMENT_ROW,
-    Histories,
-    Packed,
 )
 from app.history.records import NO_KEY
 from app.history.rows import IS_STATUS, PAYMENT_KINDS, Rows, unpack_extras
@@ -24,13 +22,19 @@ from app.history.versions import PART_ORDER, ROW, VERSION, joined, starts
 from app.history.words import plain_word, word_code
 from app.kernels import Records
 
-__all__ = ["Histories", "Packed", "pack"]
+# The tables that are packed together, and the fields of `Packed` that they fill.
+GROUPS = {
+    ("repayments", "payments"): ("instalments", "cells", "payments", "loan_ids", "loan_words"),
+    ("inquiries",): ("inquiries", "inquiry_words"),
+    ("borrowers",): ("background",),
+    ("outcomes",): (),
+}
 
 Sections = Iterator[tuple[str, Iterator[tuple[str, bytes]]]]  # a field of `Packed`, and each borrower's bytes for it
 
 
 def pack(live: Rows) -> dict[str, dict[str, bytes]]:
-    """For each borrower, the fields of `Packed` that these tables fill. Repayments and payments go together."""
+    """For each borrower, the fields of `Packed` that these tables fill. They must be whole `GROUPS`."""
     packed: dict[str, dict[str, bytes]] = defaultdict(dict)
     for sections in (_loans(live), _inquiries(live), _background(live)):
         for field, blobs in sections:

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterable, Sequence
 from functools import cache
+from itertools import chain, islice
 from typing import Any
 
 import orjson
@@ -10,6 +11,7 @@ import polars as pl
 import sqlalchemy as sa
 
 _BATCH = 20_000
+_ROWS_A_STATEMENT = 200  # well within SQLite's 32,766 parameters
 
 
 def _cursor(connection: sa.Connection) -> Any:
@@ -24,7 +26,9 @@ def _names(columns: Iterable[str]) -> str:
 def insert_rows(connection: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Iterable[Any]) -> None:
     target = f"{table.name} ({_names(columns)})"
     if connection.dialect.name == "sqlite":
-        _cursor(connection).executemany(f"INSERT INTO {target} VALUES ({', '.join('?' * len(columns))})", rows)
+        cursor, one, rows = _cursor(connection), f"({','.join('?' * len(columns))})", iter(rows)
+        while values := list(chain.from_iterable(islice(rows, _ROWS_A_STATEMENT))):
+            cursor.execute(f"INSERT INTO {target} VALUES {','.join([one] * (len(values) // len(columns)))}", values)
         return
     with _cursor(connection).copy(f"COPY {target} FROM STDIN") as copy:
         for row in rows:

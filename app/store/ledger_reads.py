@@ -1,13 +1,14 @@
 """Reads the ledger: packed histories for scoring and training, and rows for everything else."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
 import polars as pl
 import sqlalchemy as sa
 
 from app.history.book import Book
 from app.history.packed import Packed
-from app.history.packing import pack
+from app.history.packing import GROUPS, pack
 from app.history.rows import TABLES, Rows
 from app.history.versions import as_stored, live, resendable
 from app.store.bulk import select_frame, select_rows
@@ -17,6 +18,14 @@ from app.store.ledger_tables import ROWS, histories
 _PACKED = ("borrower_id", "position", *Packed._fields)
 _CHUNK_ROWS = 250_000
 _PACKED_ROW_BYTES = 80  # roughly
+_CHANGED_SINCE = sa.union(
+    *(
+        sa.select(sa.literal_column(f"'{name}'", sa.Text)).where(
+            table.c.borrower_id == sa.bindparam("borrower_id"), table.c.position > sa.bindparam("position")
+        )
+        for name, table in ROWS.items()
+    )
+)
 
 
 def read_packed(connection: sa.Connection, ids: Sequence[str]) -> dict[str, tuple[int, Packed]]:
@@ -40,11 +49,19 @@ def read_stored(connection: sa.Connection, tables: Iterable[str], ids: Sequence[
     return stored
 
 
-def packed_at(connection: sa.Connection, borrower_id: str, position: int) -> Packed:
-    """A history as it stood at a position, packed again from its rows."""
-    stored = read_stored(connection, TABLES, [borrower_id])
+def packed_at(connection: sa.Connection, borrower_id: str, position: int) -> Packed | None:
+    """A history as it stood at a position. What has changed since is packed again from its rows."""
+    if (found := read_packed(connection, [borrower_id]).get(borrower_id)) is None:
+        return None
+    version, packed = found
+    if version <= position:
+        return packed
+    later = set(connection.scalars(_CHANGED_SINCE, {"borrower_id": borrower_id, "position": position}))
+    groups = [group for group, fields in GROUPS.items() if fields and later.intersection(group)]
+    stored = read_stored(connection, chain(*groups), [borrower_id])
     then = {name: rows.filter(pl.col("position") <= position) for name, rows in stored.items()}
-    return Packed(**pack({name: live(rows) for name, rows in then.items() if len(rows)}).get(borrower_id, {}))
+    sections = pack({name: live(rows) for name, rows in then.items() if len(rows)}).get(borrower_id, {})
+    return packed._replace(**{field: sections.get(field, b"") for group in groups for field in GROUPS[group]})
 
 
 def read_rows(connection: sa.Connection, table: str, borrower_ids: Sequence[str]) -> pl.DataFrame:

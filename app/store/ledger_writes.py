@@ -2,6 +2,8 @@
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,16 +14,14 @@ from app.errors import BadRows, Fault
 from app.history.calendar import DAY
 from app.history.merge import Counts, merge
 from app.history.packed import Packed
-from app.history.packing import pack
-from app.history.policy import Policy
+from app.history.packing import GROUPS, pack
 from app.history.rows import IS_STATUS, Rows
 from app.store.bulk import delete_rows, insert_frame, insert_rows
 from app.store.ledger_reads import read_packed, read_stored
 from app.store.ledger_state import State, next_position, read_state, take_turn
 from app.store.ledger_tables import ROWS, erased, histories, portfolio
 
-CHUNK_ROWS = 250_000
-_LOAN_TABLES = {"repayments", "payments"}
+CHUNK_ROWS = 100_000
 
 
 class Receipt(NamedTuple):
@@ -29,11 +29,20 @@ class Receipt(NamedTuple):
     counts: dict[str, Counts]  # for each table that rows were sent for
 
 
+class _Batch(NamedTuple):
+    """Some whole borrowers' rows, and what the ledger holds of them."""
+
+    ids: list[str]
+    sent: Rows
+    before: dict[str, Packed]
+    stored: Rows
+
+
 class _Change(NamedTuple):
     fresh: Rows
     counts: dict[str, Counts]
-    before: dict[str, Packed]  # of the sent borrowers that were known
-    after: dict[str, Packed]  # of those with a fresh row
+    after: dict[str, Packed]  # of the borrowers with a fresh row
+    replaced: list[str]  # those of them that had a history
 
 
 def append(
@@ -48,9 +57,10 @@ def append(
     state = state._replace(position=next_position(state))
     rows, counts = _without_erased(connection, rows)
     refusals: list[BadRows] = []
-    for ids, chunk in _chunks(rows):
+    batches = (_read(connection, ids, chunk) for ids, chunk in _chunks(rows))
+    for outcome in _one_ahead(partial(_change, state=state, replace=replace), batches):
         try:
-            change = _change(connection, ids, chunk, state.policy, state.position, replace)
+            change = outcome()
         except BadRows as refusal:  # go on, so that one run shows every fault
             refusals.append(refusal)
             continue
@@ -59,7 +69,7 @@ def append(
             state = _with_latest(state, change.fresh)
             for name, counted in change.counts.items():
                 counts[name] = counts[name].plus(counted)
-        progress(sum(map(len, chunk.values())))
+        progress(sum(map(sum, change.counts.values())))
     if refusals:
         raise _together(refusals)
     connection.execute(
@@ -73,12 +83,12 @@ def append(
 def preview(connection: sa.Connection, borrower_id: str, rows: Rows) -> tuple[State, Packed | None]:
     """The state and the borrower's history that appending these rows would give. Nothing is written."""
     state = read_state(connection)
-    position = next_position(state)
+    state = state._replace(position=next_position(state))
     rows, _ = _without_erased(connection, rows)
     ids = sorted({borrower_id, *(sent_id for sent in rows.values() for sent_id in sent["borrower_id"])})
-    change = _change(connection, ids, rows, state.policy, position, replace=False)
-    state = _with_latest(state._replace(position=position), change.fresh)
-    return state, change.after.get(borrower_id) or change.before.get(borrower_id)
+    batch = _read(connection, ids, rows)
+    change = _change(batch, state, replace=False)
+    return _with_latest(state, change.fresh), change.after.get(borrower_id) or batch.before.get(borrower_id)
 
 
 def erasure_digests(connection: sa.Connection, ids: Sequence[str]) -> list[str]:
@@ -122,24 +132,40 @@ def _chunks(rows: Rows) -> Iterator[tuple[list[str], Rows]]:
         yield ids.filter(chunk_of == number).to_list(), picked
 
 
-def _change(
-    connection: sa.Connection, ids: list[str], rows: Rows, policy: Policy, position: int, replace: bool
-) -> _Change:
+def _read(connection: sa.Connection, ids: list[str], rows: Rows) -> _Batch:
     before = {borrower_id: packed for borrower_id, (_, packed) in read_packed(connection, ids).items()}
-    tables = set(rows) | (_LOAN_TABLES if _LOAN_TABLES & set(rows) else set())
-    stored = read_stored(connection, sorted(tables), list(before)) if before else {}
-    merged = merge(stored, rows, policy, position, replace=replace)
-    changed = {borrower_id for fresh in merged.fresh.values() for borrower_id in fresh["borrower_id"].unique()}
+    tables = [name for group in GROUPS if rows.keys() & group for name in group]
+    return _Batch(ids, rows, before, read_stored(connection, tables, list(before)) if before else {})
+
+
+def _one_ahead(work: Callable[[_Batch], _Change], batches: Iterator[_Batch]) -> Iterator[Callable[[], _Change]]:
+    """A call for each batch's change. While the caller stores one, another thread works out the next."""
+    with ThreadPoolExecutor(1) as other:
+        waiting: Callable[[], _Change] | None = None
+        for batch in batches:
+            following = other.submit(work, batch).result if waiting else partial(work, batch)
+            if waiting:
+                yield waiting
+            waiting = following
+        if waiting:
+            yield waiting
+
+
+def _change(batch: _Batch, state: State, replace: bool) -> _Change:
+    merged = merge(batch.stored, batch.sent, state.policy, state.position, replace=replace)
+    changed = {
+        borrower_id for fresh in merged.fresh.values() for borrower_id in fresh["borrower_id"].unique().to_list()
+    }
     touched = merged.live
-    if len(changed) < len(ids):
+    if len(changed) < len(batch.ids):
         touched = {name: live.filter(pl.col("borrower_id").is_in(changed)) for name, live in touched.items()}
     sections = pack({name: live for name, live in touched.items() if len(live)})
     after = {
-        borrower_id: before.get(borrower_id, Packed())._replace(**sections.get(borrower_id, {}))
-        for borrower_id in ids
+        borrower_id: batch.before.get(borrower_id, Packed())._replace(**sections.get(borrower_id, {}))
+        for borrower_id in batch.ids
         if borrower_id in changed
     }
-    return _Change(merged.fresh, merged.counts, before, after)
+    return _Change(merged.fresh, merged.counts, after, list(changed & batch.before.keys()))
 
 
 def _store(connection: sa.Connection, change: _Change, position: int) -> None:
@@ -147,7 +173,7 @@ def _store(connection: sa.Connection, change: _Change, position: int) -> None:
         return
     for name, fresh in change.fresh.items():
         insert_frame(connection, ROWS[name], fresh.with_row_index("line"))
-    delete_rows(connection, histories, [borrower_id for borrower_id in change.after if borrower_id in change.before])
+    delete_rows(connection, histories, change.replaced)
     packed = ((borrower_id, position, *history) for borrower_id, history in change.after.items())
     insert_rows(connection, histories, histories.c.keys(), packed)
 
@@ -155,7 +181,7 @@ def _store(connection: sa.Connection, change: _Change, position: int) -> None:
 def _with_latest(state: State, fresh: Rows) -> State:
     """A date in the future says nothing about the feed, and would hide a stop for good."""
     payments, statuses = [state.latest_payment], [state.latest_status]
-    for name in _LOAN_TABLES & set(fresh):
+    for name in fresh.keys() & {"repayments", "payments"}:
         paid = pl.col("paid_date").filter(~pl.col("void"), pl.col("paid_date") <= state.position + DAY)
         reported = pl.col("due_date").filter(
             ~pl.col("void"), IS_STATUS, pl.col("due_date") <= state.position // DAY + 1

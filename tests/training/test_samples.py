@@ -136,3 +136,12 @@ def test_outcomes_are_learnt_where_they_have_labels_and_derived_samples_only_hel
 def test_an_empty_portfolio_has_no_samples():
     for book in (Book.from_rows({}, Policy()), book_of(("borrowers", {"age": 30}))):
         assert len(samples_for(book, "overdue", seed=1)[0]) == len(samples_for(book, "default", seed=1)[0]) == 0
+
+
+def test_where_samples_are_capped_the_helping_ones_keep_the_rare_bad_outcomes(monkeypatch):
+    monkeypatch.setattr("training.samples.MOST_DERIVED", 50)
+    monkeypatch.setattr("training.samples._MOST_ENRICHED", {0: 30, 1: 30})
+    rows = [instalment(borrower_id=f"B{n}", paid_date="2026-03-10" if n % 20 else "2026-03-20") for n in range(400)]
+    drawn_evenly, helping = samples_for(Book.from_rows(checked(rows), Policy()), "overdue", seed=1)
+    assert len(drawn_evenly) == 50
+    assert np.bincount(helping.labels).tolist() == [30, 20]
