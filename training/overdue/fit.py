@@ -1,76 +1,105 @@
-"""Trains the overdue model: derive, select, learn, calibrate, export."""
+"""Trains the overdue model. TensorFlow is slow to import, so the modules that use it are imported only when needed."""
 
 from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import xgboost
 
 from app.errors import TooLittleData
-from app.features.context import Context
-from app.features.cube import Axes, learn_axes
-from app.features.sequence import Window
 from app.features.topics import Input
+from app.kernels import Floats
 from app.models.overdue import NETWORK_FILE, SPEC_FILE, Spec
-from app.models.overdue_inputs import Encoding, Inputs, Layout
-from training import selection
+from app.models.overdue_inputs import Encoding, Scales
 from training.fitting import Fitted, Job, Samples
+from training.overdue.examples import examples_of, rows_of
 from training.overdue.findings import OverdueFindings
+from training.overdue.lessons import Lessons, taught_lessons
+from training.overdue.members import fit_booster
+from training.overdue.preparation import Prepared, at_most, prepare
 from training.overdue.recipes import RECIPES
 from training.overdue.reference import reference_row
-from training.overdue.scaling import describe, learn_scales
-from training.overdue.teacher import fit_teacher
+from training.overdue.scaling import describe, served_part
+from training.overdue.teacher import Teacher, fit_teacher
+from training.splits import hold_out
+
+MOST_DERIVED = 60_000
+VALIDATION = 1 / 9  # the paper's tenth of the whole, once the test tenth is gone
+
+
+class _Learnt(NamedTuple):
+    prepared: Prepared
+    scales: Scales  # as served
+    weights: dict[str, Floats]
+    boosters: Sequence[xgboost.Booster]  # on all the prepared static numbers
 
 
 def fit(job: Job) -> Fitted[OverdueFindings]:
-    if not job.samples.moments.instalments["step"].any():
-        raise TooLittleData("No sample has an earlier repayment to learn from. Import the repayments table too.")
+    recipe, random = RECIPES[job.preset], np.random.default_rng(job.seed)
+    samples = at_most(job.samples, recipe.most_samples, random)
+    if not samples.moments.instalments["step"].any():
+        raise TooLittleData("No sample has an earlier repayment to learn from. Import more of the repayments table.")
+    prepared, scales, weights, boosters = (_from_teacher if recipe.taught else _from_outcomes)(job, samples, random)
+
     from training.overdue.export import export
-    from training.overdue.learning import learn
-    from training.overdue.lessons import taught_lessons, with_blanks
-    from training.overdue.network import initial_weights
 
-    recipe, random = RECIPES["default"], np.random.default_rng(job.seed)
-    samples = job.samples
-    if len(samples) > 60_000:
-        samples = samples.take(np.sort(random.choice(len(samples), 60_000, replace=False)))
-    job.progress("Deriving and selecting features")
-    axes, selected = _select(job, samples)
-    layout = Layout(
-        context=Context.learn(samples.moments, job.policy, job.words).to_dict(),
-        axes=axes,
-        features=selected.chosen.features,
-        bins=selected.chosen.bins,
-        window=Window.learn(samples.moments, job.policy, job.words).to_dict(),
-    )
-    inputs = Inputs(layout)
-    samples, _ = with_blanks(samples, random)
-    rows = inputs.of(samples.moments)
-    scales = learn_scales(inputs, rows, flags_only=recipe.flags_only)
-    encode = Encoding(inputs, scales)
-    described, signs = describe(inputs, scales)
-    steps, _, static = encode(rows)
-    job.progress("Fitting the teacher")
-    teacher = fit_teacher(static, samples.labels, samples.borrowers, signs, job.seed, job.tasks)
-    pairs = max(len(samples), min(4 * len(samples), 30_000))
-    lessons = taught_lessons(samples, inputs, encode, teacher, recipe.taught, pairs, job.policy, random)
-    job.progress("Training the network")
-    weights = initial_weights(recipe, steps.shape[2], static.shape[1], random)
-    *_, weights = learn(weights, lessons, recipe, min(max(pairs // 20, 400), 2500), random)
-    spec = Spec(layout=layout, scales=scales, reference=reference_row(inputs, rows))
+    job.progress("exporting the network and checking it")
+    inputs = prepared.inputs
+    spec = Spec(layout=inputs.layout, scales=scales, reference=reference_row(inputs, prepared.examples.rows))
     files = {SPEC_FILE: spec.model_dump_json().encode(), NETWORK_FILE: export(weights)}
-    return Fitted(files, OverdueFindings(axes, selected, _importances(teacher.boosters, described)))
+    importances = _importances(boosters, describe(inputs, prepared.scales)[0])
+    return Fitted(files, OverdueFindings(inputs.layout.axes, prepared.selection, importances))
 
 
-def _select(job: Job, samples: Samples) -> tuple[Axes, selection.Selection]:
-    axes = learn_axes(samples.moments, job.policy, job.words, job.preset)
-    recipe = selection.PAPER if job.preset == "paper" else selection.Recipe(monotone=True, unclear=False)
-    recipe = recipe._replace(size=job.features, shortlist=job.features)
-    return axes, selection.select(samples.moments, samples.labels, axes, recipe=recipe, seed=job.seed, tasks=job.tasks)
+def _from_teacher(job: Job, samples: Samples, random: np.random.Generator) -> _Learnt:
+    prepared = prepare(job, samples, random)
+    inputs = prepared.inputs
+    job.progress(f"fitting the teacher on {len(samples):,} samples")
+    teacher = _teacher(job, prepared, random)
+    scales, served = served_part(inputs, prepared.scales)
+    encode = Encoding(inputs, prepared.scales)
+    lessons = taught_lessons(prepared.examples, inputs, encode, teacher.log_odds, served, job.policy, random)
+    job.progress("training the network")
+
+    from training.overdue.learning import learn_scores
+
+    weights = learn_scores(lessons, RECIPES[job.preset], len(inputs.layout.features), len(samples), random)
+    return _Learnt(prepared, scales, weights, teacher.boosters[0])
 
 
-def _importances(boosters: list[xgboost.Booster], described: list[Input]) -> list[tuple[Input, float]]:
+def _teacher(job: Job, prepared: Prepared, random: np.random.Generator) -> Teacher:
+    inputs, examples, woe = prepared.inputs, prepared.examples, prepared.selection.chosen.woe
+    table, selected = prepared.table(examples), woe.shape[1]
+    # A weight of evidence flatters the samples that it was counted on, so each takes that of the other borrowers.
+    with_history = examples.rows[:, inputs.length_column] > 0
+    table.static[with_history, table.static.shape[1] - selected :] = woe[examples.sources[with_history]]
+    derived = None
+    if job.derived:
+        derived = prepared.table(examples_of(at_most(job.derived, MOST_DERIVED, random), inputs, random))
+    return fit_teacher(table, derived, describe(inputs, prepared.scales)[1], selected, job.seed, job.tasks)
+
+
+def _from_outcomes(job: Job, samples: Samples, random: np.random.Generator) -> _Learnt:
+    training, validation = map(samples.take, hold_out(samples.borrowers, samples.labels, VALIDATION, job.seed))
+    prepared = prepare(job, training, random)
+    encode, examples = Encoding(prepared.inputs, prepared.scales), prepared.examples
+    job.progress(f"training the network on {len(training):,} samples")
+
+    from training.overdue.learning import learn_outcomes
+
+    lessons = Lessons(encode(examples.rows), examples.labels.astype(np.float32), paired=False)
+    held = encode(rows_of(validation.moments, prepared.inputs))
+    weights = learn_outcomes(lessons, held, validation.labels, RECIPES[job.preset], random)
+    table = prepared.table(examples)
+    stopping = np.isin(np.arange(len(table.labels)), hold_out(table.borrowers, table.labels, VALIDATION, job.seed)[1])
+    booster = fit_booster(table, stopping, np.zeros(table.static.shape[1], np.int64), job.seed)
+    return _Learnt(prepared, prepared.scales, weights, [booster])
+
+
+def _importances(boosters: Sequence[xgboost.Booster], described: list[Input]) -> list[tuple[Input, float]]:
     gains: Counter[Input] = Counter()
     for booster in boosters:
         for name, gain in booster.get_score(importance_type="total_gain").items():
-            gains[described[int(name[1:])]] += gain
+            gains[described[int(name[1:])]] += gain  # type: ignore[arg-type]
     return [(column, gain / gains.total()) for column, gain in gains.most_common()]

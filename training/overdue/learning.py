@@ -1,20 +1,27 @@
 """Fits the network's weights with Adam."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
 from app.kernels import Floats, Ints
+from app.models.metrics import log_loss
 from app.models.overdue_inputs import Encoded
-from training.overdue.network import Network, Tensor, Weights
+from training.calibration import calibrate
+from training.overdue.lessons import Lessons
+from training.overdue.network import Network, Tensor, Weights, initial_weights
 from training.overdue.recipes import Recipe
 
-ORDER_PENALTY = 1.0  # for each unit of log-odds by which a later payment lowers a score
-DECAY = 0.02
+BATCH = 128
+EPOCHS = 20  # on outcomes
+UPDATES = (600, 3000)  # the fewest and the most, on a teacher's scores
+SEQUENCE_FIRST = 0.6  # the share of those updates in which the selected features are hidden
+ORDER_PENALTY = 0.5  # for each unit of log-odds by which a later payment lowers a score
+_WARM_UP = 30
+_ROWS_AT_ONCE = 2048
 
 # One thread sums in one order, so a seed gives the same weights on any number of cores. At these sizes it is also
 # the fastest. A program that has already started TensorFlow keeps its own setting.
@@ -23,90 +30,136 @@ with suppress(RuntimeError):
     tf.config.threading.set_inter_op_parallelism_threads(1)
 
 
-class Lessons(NamedTuple):
-    """Examples and their targets. With `paired`, each odd example is the one before it with a payment made later."""
+def learn_scores(lessons: Lessons, recipe: Recipe, selected: int, samples: int, random: np.random.Generator) -> Weights:
+    """Learn a teacher's scores. The last `selected` static numbers join late, to add only what the steps lack."""
+    weights = _starting_weights(lessons, recipe, random)
+    shown = len(weights["dense_1.kernel"]) - selected
+    weights["dense_1.kernel"][shown:] = 0
+    learner, updates = Learner(weights, lessons, recipe, random), np.clip(samples // 5, *UPDATES)
+    learner.run(int(updates * SEQUENCE_FIRST), shown)
+    learner.run(int(updates * (1 - SEQUENCE_FIRST)))
+    return learner.weights
 
-    examples: Encoded
-    targets: Floats  # probabilities
-    paired: bool
 
-
-def learn(
-    weights: Weights,
+def learn_outcomes(
     lessons: Lessons,
+    validation: Encoded,
+    labels: Ints,
     recipe: Recipe,
-    updates: int,
     random: np.random.Generator,
-    network: Callable[..., Network] = Network,
-) -> Iterator[Weights]:
-    """The weights after each of the recipe's epochs, which share the updates equally."""
-    ends = np.cumsum([value.size for value in weights.values()])
-    flat = tf.Variable(np.concatenate([value.ravel() for value in weights.values()]))
-    first_moment, second_moment = tf.Variable(tf.zeros_like(flat)), tf.Variable(tf.zeros_like(flat))
+    network: type[Network] = Network,
+) -> Weights:
+    """The weights of the epoch that does best on the validation samples, calibrated on them."""
+    learner = Learner(_starting_weights(lessons, recipe, random), lessons, recipe, random, network)
+    epochs = []
+    for _ in range(EPOCHS):
+        learner.run(math.ceil(len(lessons.targets) / BATCH))
+        weights = learner.weights
+        raw = log_odds_of(network(weights), validation)
+        line = calibrate(raw, labels)
+        weights["output.kernel"] *= line.slope
+        weights["output.bias"] = line.apply(weights["output.bias"])
+        epochs.append((log_loss(labels, line.apply(raw)), weights))
+    return min(epochs, key=lambda epoch: epoch[0])[1]
 
-    def update(steps: Tensor, lengths: Tensor, static: Tensor, targets: Tensor, rate: Tensor, count: Tensor) -> None:
-        seeds = iter(random.integers(2**31, size=8).tolist())
+
+def log_odds_of(network: Network, examples: Encoded) -> Floats:
+    steps, lengths, static = examples
+    parts = (slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(lengths), _ROWS_AT_ONCE))
+    return np.concatenate([network(steps[:, part], lengths[part], static[part]).numpy() for part in parts])
+
+
+def _starting_weights(lessons: Lessons, recipe: Recipe, random: np.random.Generator) -> Weights:
+    weights = initial_weights(recipe, lessons.examples.steps.shape[2], lessons.examples.static.shape[1], random)
+    weights["output.bias"][:] = np.log(lessons.targets.sum() / (1 - lessons.targets).sum())
+    return weights
+
+
+class Learner:
+    """All weights are one variable, so that an update is one operation and the graph is quick to trace."""
+
+    def __init__(
+        self,
+        weights: Weights,
+        lessons: Lessons,
+        recipe: Recipe,
+        random: np.random.Generator,
+        network: type[Network] = Network,
+    ) -> None:
+        self._lessons, self._recipe, self._network = lessons, recipe, network
+        self._shapes = {name: value.shape for name, value in weights.items()}
+        self._gains = dict.fromkeys(weights, 1.0) | {"attention": recipe.attention_gain}
+        self._flat = tf.Variable(np.concatenate([weights[name].ravel() / gain for name, gain in self._gains.items()]))
+        self._moments = [tf.Variable(tf.zeros_like(self._flat)) for _ in range(2)]
+        self._seeds = random.integers(2**31, size=8).tolist()
+        self._batches, self._count = _batches(lessons, random), 0
+        signature = [
+            tf.TensorSpec((None, None, lessons.examples.steps.shape[2])),
+            tf.TensorSpec((None,), tf.int32),
+            tf.TensorSpec((None, lessons.examples.static.shape[1])),
+            tf.TensorSpec((None,)),
+            tf.TensorSpec(()),
+            tf.TensorSpec((), tf.int32),
+        ]
+        self._step = tf.function(self._update, autograph=False).get_concrete_function(*signature)
+
+    @property
+    def weights(self) -> Weights:
+        return {name: np.array(value) for name, value in self._named(self._flat).items()}
+
+    def run(self, updates: int, shown: int | None = None) -> None:
+        """With `shown`, the static numbers after that many are hidden."""
+        (steps, lengths, static), targets, _ = self._lessons
+        for done, picks in zip(range(updates), self._batches, strict=False):
+            rate = self._recipe.learning_rate
+            if self._recipe.annealed:
+                rate *= min((done + 1) / _WARM_UP, 1) * (1 + math.cos(math.pi * done / updates)) / 2
+            numbers = static[picks]
+            if shown is not None:
+                numbers[:, shown:] = 0
+            self._count += 1
+            batch = steps[: max(lengths[picks].max(), 1), picks], lengths[picks], numbers, targets[picks]
+            self._step(*map(tf.constant, (*batch, np.float32(rate), np.int32(self._count))))
+
+    def _named(self, flat: Tensor) -> dict[str, Tensor]:
+        parts = zip(self._shapes, tf.split(flat, [math.prod(shape) for shape in self._shapes.values()]), strict=True)
+        return {name: tf.reshape(part, self._shapes[name]) * self._gains[name] for name, part in parts}
+
+    def _update(
+        self, steps: Tensor, lengths: Tensor, static: Tensor, targets: Tensor, rate: Tensor, count: Tensor
+    ) -> None:
+        seeds = iter(self._seeds)
 
         def dropout(values: Tensor) -> Tensor:
-            return tf.nn.experimental.stateless_dropout(values, recipe.dropout, tf.stack([next(seeds), count]))
+            return tf.nn.experimental.stateless_dropout(values, self._recipe.dropout, tf.stack([next(seeds), count]))
 
-        parts = tf.split(flat, np.diff(ends, prepend=0))
-        named = {name: tf.reshape(part, weights[name].shape) for name, part in zip(weights, parts, strict=True)}
-        log_odds = (network(named, dropout) if recipe.dropout else network(named))(steps, lengths, static)
+        flat = self._flat.read_value()
+        log_odds = self._network(self._named(flat), dropout)(steps, lengths, static)
         loss = tf.reduce_mean(tf.nn.softplus(log_odds) - targets * log_odds)
-        if lessons.paired:
+        if self._lessons.paired:
             actual, later = tf.unstack(tf.reshape(log_odds, (-1, 2)), axis=1)
             loss += ORDER_PENALTY * tf.reduce_mean(tf.nn.relu(actual - later))
-        slopes = tf.concat(tf.gradients(loss, parts, unconnected_gradients="zero"), 0)
-        time = tf.cast(count + 1, tf.float32)
-        if recipe.annealed:
-            flat.assign(flat * (1 - rate * DECAY))
         tf.raw_ops.ResourceApplyAdam(
-            var=flat.handle,
-            m=first_moment.handle,
-            v=second_moment.handle,
-            beta1_power=0.9**time,
-            beta2_power=0.999**time,
+            var=self._flat.handle,
+            m=self._moments[0].handle,
+            v=self._moments[1].handle,
+            beta1_power=0.9 ** tf.cast(count, tf.float32),
+            beta2_power=0.999 ** tf.cast(count, tf.float32),
             lr=rate,
             beta1=0.9,
             beta2=0.999,
             epsilon=1e-7,
-            grad=slopes,
+            grad=tf.gradients(loss, flat)[0],
         )
 
-    steps, lengths, static = lessons.examples
-    signature = [
-        tf.TensorSpec((None, None, steps.shape[2])),
-        tf.TensorSpec((None,), tf.int32),
-        tf.TensorSpec((None, static.shape[1])),
-        tf.TensorSpec((None,)),
-        tf.TensorSpec(()),
-        tf.TensorSpec((), tf.int32),
-    ]
-    step = tf.function(update, autograph=False).get_concrete_function(*signature)
-    batches = _batches(lessons, recipe.batch, random)
-    for epoch in np.array_split(np.arange(updates, dtype=np.int32), recipe.epochs):
-        for count, picks in zip(epoch, batches, strict=False):
-            rate = recipe.learning_rate
-            if recipe.annealed:
-                rate *= min((count + 1) / 30, 1) * (1 + math.cos(math.pi * count / updates)) / 2
-            longest = max(lengths[picks].max(), 1)
-            batch = (
-                steps[:longest, picks],
-                lengths[picks],
-                static[picks],
-                lessons.targets[picks],
-                np.float32(rate),
-                count,
-            )
-            step(*map(tf.constant, batch))
-        parts = np.split(flat.numpy(), ends[:-1])
-        yield {name: part.reshape(weights[name].shape) for name, part in zip(weights, parts, strict=True)}
 
-
-def _batches(lessons: Lessons, size: int, random: np.random.Generator) -> Iterator[Ints]:
+def _batches(lessons: Lessons, random: np.random.Generator) -> Iterator[Ints]:
+    """A batch costs as many steps as its longest history, so like lengths go together."""
     together = 2 if lessons.paired else 1
     while True:
         firsts = together * random.permutation(len(lessons.targets) // together)
-        for part in np.array_split(firsts, max(len(firsts) // size, 1)):
-            yield (part[:, None] + np.arange(together)).ravel()
+        for pool in np.array_split(firsts, max(len(firsts) // (4 * BATCH), 1)):
+            by_length = pool[np.argsort(lessons.examples.lengths[pool], kind="stable")]
+            batches = np.array_split(by_length, max(len(pool) // BATCH, 1))
+            for batch in random.permutation(len(batches)):
+                yield (batches[batch][:, None] + np.arange(together)).ravel()

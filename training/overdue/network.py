@@ -29,8 +29,8 @@ def initial_weights(recipe: Recipe, channels: int, statics: int, random: np.rand
     for number, inputs in zip(LAYERS, (channels, 2 * units), strict=True):
         for direction in DIRECTIONS:
             layer(f"lstm_{number}.{direction}", inputs + units, 4 * units)
-            weights[f"lstm_{number}.{direction}.bias"][units : 2 * units] = 1  # start by remembering
-    weights["attention"] = random.normal(0, (2 * units) ** -0.5, (2 * units, 1))
+            weights[f"lstm_{number}.{direction}.bias"][units : 2 * units] = recipe.forget_bias
+    weights["attention"] = random.normal(0, recipe.attention_gain / np.sqrt(2 * units), (2 * units, 1))
     layer("dense_1", statics, recipe.dense[0], 0.3)
     layer("dense_2", *recipe.dense)
     joined = 2 * units + recipe.dense[1]

@@ -1,6 +1,7 @@
 """Learns how raw inputs are scaled for the network."""
 
 from collections.abc import Iterable, Iterator
+from itertools import compress
 
 import numpy as np
 
@@ -50,6 +51,19 @@ def describe(inputs: Inputs, scales: Scales) -> tuple[list[Input], Ints]:
     directions = map(inputs.layout.axes.direction, inputs.layout.features)
     signs += [int(direction in (Direction.UP, Direction.DOWN)) for direction in directions]
     return [*described, *inputs.columns[inputs.selected]], np.array(signs)
+
+
+def served_part(inputs: Inputs, scales: Scales) -> tuple[Scales, Ints]:
+    """The scales that the network is served with, and which static numbers they keep.
+
+    Of the window's summaries it gets only those of amounts, so that it must read conduct from the steps themselves.
+    """
+    fields = [
+        inputs.window.fields[scales.channels[scale.source // len(SUMMARIES)].source] for scale in scales.summaries
+    ]
+    kept = [field.topic is Topic.AMOUNTS for field in fields]
+    served = scales.model_copy(update={"summaries": list(compress(scales.summaries, kept))})
+    return served, np.flatnonzero([*[True] * len(scales.context), *kept, *[True] * len(inputs.layout.features)])
 
 
 def _sign(scale: Scale, column: Input) -> int:
