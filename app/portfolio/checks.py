@@ -16,7 +16,18 @@ from app.history.words import plain_word
 from app.portfolio import texts
 from app.portfolio.dates import DateOrders, read_days, read_times
 from app.portfolio.extras import as_stored, read_extra
-from app.portfolio.layout import IGNORE, Layout, Matched, bad_names, lookalikes, mapping_lines, match, missing_columns
+from app.portfolio.layout import (
+    IGNORE,
+    Layout,
+    Matched,
+    bad_names,
+    is_mappable,
+    lookalikes,
+    mapping_advice,
+    match,
+    missing_columns,
+    squashed,
+)
 from app.portfolio.numbers import DecimalMarks, read_counts, read_money
 from app.portfolio.rules import LIVE, is_needed, rules_of
 from app.portfolio.sheet import EXACT, FORMULA, Cells, Faults, Sheet, Unreadable, as_text
@@ -46,6 +57,7 @@ def check_sheet(sheet: Sheet, table: Table, policy: Policy, layout: Layout | Non
     reader = _TableReader(sheet, table, matched, policy)
     ignored = 0
     if layout:
+        sheet.notes += _nameless(sheet)
         reader.drop_decoration()
         ignored = reader.map_values(layout)
     rows = reader.read()
@@ -60,6 +72,14 @@ def check_sheet(sheet: Sheet, table: Table, policy: Policy, layout: Layout | Non
 _NO_LAYOUT = Layout()
 
 
+def _nameless(sheet: Sheet) -> list[str]:
+    return [
+        f"column {place} has values but no name, and was left out."
+        for place, (header, column) in enumerate(zip(sheet.headers, sheet.columns, strict=True), 1)
+        if not squashed(header) and as_text(column, numbers=False).is_not_null().any()
+    ]
+
+
 def _header_faults(sheet: Sheet, table: Table, matched: Matched, layout: Layout, policy: Policy) -> list[Fault]:
     spare = {name: sheet.headers[place] for name, place in matched.others.items()}
     missing = [name for name in table.required if name not in matched.ours and name not in layout.columns]
@@ -70,10 +90,10 @@ def _header_faults(sheet: Sheet, table: Table, matched: Matched, layout: Layout,
     faults = [missing_columns(table, layout, missing, list(spare.values()))] if missing else []
     for other, name in meant.items():
         keep = "name it in background or indicators to keep it, or " if table.keeps_extras else ""
+        drop = f"list it in ignore = [...] under [tables.{table.name}]" if is_mappable(table) else "remove it"
         cause = (
-            f"this looks like {name}, which the file lacks. If it is something else, {keep}list it in "
-            f"ignore = [...] under [tables.{table.name}]. If it is {name}, rename it, or map it in latecast.toml:\n"
-            + mapping_lines(table, layout, {name: spare[other]})
+            f"this looks like {name}, which the file lacks. If it is something else, {keep}{drop}. If it is {name}, "
+            f"rename it{mapping_advice(table, layout, {name: spare[other]})}"
         )
         faults.append(Fault(table.name, spare[other], cause, 0, []))
     return faults

@@ -15,8 +15,8 @@ from app.portfolio.sheet import NO_VALUE, Cells, Unreadable, is_few
 
 EPOCH = datetime.fromisoformat("1970-01-01")
 
-_MONTH_NAMES = "january february march april may june july august september october november december"
-_MONTHS = {name[:length]: month for month, name in enumerate(_MONTH_NAMES.split(), 1) for length in (3, 4, 9)}
+MONTH_NAMES = "january february march april may june july august september october november december"
+_MONTHS = {name[:length]: month for month, name in enumerate(MONTH_NAMES.split(), 1) for length in (3, 4, 9)}
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
 _YEAR_FIRST = re.compile(r"(\d{4})(?:[-/.\u5e74] ?(\d\d?)[-/.\u6708] ?(\d\d?)[.\u65e5]?|(\d\d)(\d\d))", re.ASCII)
 _YEAR_LAST = re.compile(r"(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)\.?", re.ASCII)
@@ -39,11 +39,7 @@ _PROOF = {  # 31/01/24 proves nothing, as it could also be 24 January 2031
     "day-first": rf"^{_OVER_12}[-/.] ?\d\d?[-/.] ?\d{{4}}",
     "month-first": rf"^\d\d?[-/.] ?{_OVER_12}[-/.] ?\d\d",
 }
-_ISO_FORMATS = {  # by a cell's length and its eleventh character
-    (10, ""): "%Y-%m-%d",
-    (19, " "): "%Y-%m-%d %H:%M:%S",
-    (19, "T"): "%Y-%m-%dT%H:%M:%S",
-}
+_ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(\.\d+)?(Z|[-+]\d\d(?::?\d\d)?)?", re.ASCII)
 _OUT_OF_RANGE = "dates run from 1900 to 2199. Leave the cell empty if it means no date."
 
 
@@ -186,17 +182,20 @@ def _read(cells: Cells, orders: DateOrders, calendar: Calendar) -> tuple[Ints, F
 
 
 def _read_iso(text: pl.Series) -> pl.Series:
-    """The cells in the commonest ISO forms, coded as `clock` does. The others are null."""
+    """ISO dates, and the times that are in the ISO form of the longest one, coded as `clock` does. Others are null."""
     lengths = text.str.len_bytes()
-    moments = pl.Series([], dtype=pl.Int64).extend_constant(None, len(text))
-    for length in (10, 19):
-        alike = lengths == length
-        first = text[alike.arg_max() or 0] if alike.any() else ""
-        if first[4:5] == "-" and (form := _ISO_FORMATS.get((length, first[10:11]))):
+    forms = [(lengths == 10, "%Y-%m-%d")]
+    if found := _ISO_TIME.fullmatch(text[lengths.arg_max() or 0] or ""):
+        fraction = "%.f" if found[2] or found[3] else ""
+        forms.append((lengths >= 19, f"%Y-%m-%d{found[1]}%H:%M:%S{fraction}{'%#z' if found[3] else ''}"))
+    coded = pl.Series([], dtype=pl.Int64).extend_constant(None, len(text))
+    for alike, form in forms:
+        if alike.any():
             part = text if alike.all() else text.set(~alike, None)
             read = part.str.to_datetime(form, time_unit="us", strict=False, cache=False).to_physical()
-            moments = moments.fill_null(read)
-    return moments.set(~moments.is_between(FIRST_DAY * DAY, (LAST_DAY + 1) * DAY - 1), None) * 2
+            read = read.set(~read.is_between(FIRST_DAY * DAY, (LAST_DAY + 1) * DAY - 1), None)
+            coded = coded.fill_null(read * 2 + int(form.endswith("z")))
+    return coded
 
 
 def _with_nulls(values: pl.Series, absent: pl.Series) -> pl.Series:

@@ -36,12 +36,13 @@ def read_delimited(path: Path, rank: Ranking, encoding: str | None, advance: Cal
     """`advance` hears what share of the file has been read."""
     size = path.stat().st_size
     packed = path.suffix.lower() == ".gz"
-    if not packed:
-        check_size(path, size)
     body = None
     try:
         with path.open("rb") as file:
             source = gzip.GzipFile(fileobj=file) if packed else file
+            # A packed file is measured before any of it is kept, by unpacking it up to the limit.
+            check_size(path, source.seek(limits.UNPACKED_FILE_BYTES + 1) if packed else size)
+            source.seek(0)
             start = source.read(_BLOCK)
             source.seek(0)
             detected = chardet.detect(start, include_encodings=_ENCODINGS, max_bytes=_BLOCK, no_match_encoding="utf-8")
@@ -90,7 +91,6 @@ def _blocks(stream: IO[str], path: Path) -> Iterator[str]:
         rest = stream.readline(_LONGEST_LINE)
         if len(rest) == _LONGEST_LINE:
             raise TooLarge(f"{path.name} has a line of over {_LONGEST_LINE:,} characters. Is it a table?")
-        check_size(path, stream.buffer.tell())  # type: ignore[attr-defined]
         yield block + rest
 
 

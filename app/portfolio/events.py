@@ -1,5 +1,6 @@
 """Rows that come as JSON."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -65,6 +66,8 @@ def _check(table: Table, records: list[Any], policy: Policy) -> pl.DataFrame:
         if kinds & {dict, list}:
             cause = "a value cannot be a list or an object. Send text, a number, true, false or null."
             faults.append(_fault(table, field, cause, _rows_with(cells, (dict, list))))
+        if float in kinds and (odd := [row for row, cell in enumerate(cells, 1) if not _is_finite(cell)]):
+            faults.append(_fault(table, field, "NaN and Infinity are not JSON. Send a number, or null.", odd))
         if bool in kinds and _kind_of(table, field) is Kind.ID:
             faults.append(_fault(table, field, "an id cannot be true or false. Send text.", _rows_with(cells, (bool,))))
         if header != field:
@@ -82,6 +85,10 @@ def _check(table: Table, records: list[Any], policy: Policy) -> pl.DataFrame:
         raise LatecastError(
             f"{table.name} has text with half of a character. Send valid Unicode.", table.name
         ) from None
+
+
+def _is_finite(cell: object) -> bool:
+    return not isinstance(cell, float) or math.isfinite(cell)
 
 
 def _rows_with(cells: list[Any], kinds: tuple[type, ...]) -> list[int]:

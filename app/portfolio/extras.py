@@ -10,40 +10,50 @@ import polars as pl
 from app.history.calendar import DAY, iso_day
 from app.portfolio.dates import EPOCH, DateOrders, DateReader, clock
 from app.portfolio.numbers import DecimalMarks, NumberReader, TwoWays, trimmed
-from app.portfolio.sheet import NO_VALUE, Cells, Unreadable, is_few
+from app.portfolio.sheet import NO_VALUE, Cells, Unreadable
 
 PLAIN_NUMBER = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?"
 # 007 and +234... are codes. So is a cell with letters, unless they are an exponent's.
 _NUMBER = r"^\(?[-\u2212]?\p{Sc}? ?-?(?:0?[.,]\d+|0|[\d--0][\d.,'\u2019\s]*)(?:[eE][-+]\d{1,3})?\s?\p{Sc}?\)?$"
 _DATE = r"^(?:\d{1,4}[-/.]\d\d?[-/.]\d{2,4}|\d\d?[- ][A-Za-z]{3,9}[- ]\d{2,4}|[A-Za-z]{3,9} \d\d?, \d{4})(?:[T ]\d.*)?$"
-_SETTLED = r"^(?:0|-?[1-9][0-9]*|-?(?:0|[1-9][0-9]*)\.(?:[0-9]?|[0-9]{3,})[1-9])$"
+# Plain numbers that can be read one way only; and ISO dates and plain words, which stay as they are in any column.
+_ONE_WAY = r"^(?:0|-?[1-9][0-9]*|(?:0|-?[1-9][0-9]*)\.(?:[0-9]{1,2}|[0-9]{4,})|(?:0|-?[1-9][0-9]{3,})\.[0-9]{3})$"
+_ISO = r"^\d{4}-\d\d-\d\d(?: \d\d:\d\d:\d\d)?$"
+_TRUTHS = ("true", "false")
+_PLAIN_WORDS = r"^[!-~]+(?: [!-~]+)*$"
 
 
 def read_extra(cells: Cells, marks: DecimalMarks, orders: DateOrders) -> pl.Series:
     """A column is one of numbers, or of dates, unless more of its cells are other text."""
     text = cells.text
-    settled = text.str.contains(_SETTLED)
-    if settled.all():
-        return text
-    rest = text if is_few(text) else text.set(settled, None)
-    counted = rest.drop_nulls().alias("cell").value_counts()
-    distinct, counts = counted["cell"], counted["count"]
+    one_way = text.str.contains(_ONE_WAY).fill_null(False)
+    result = text
+    if (padded := one_way & text.str.ends_with("0") & text.str.contains(".", literal=True)).any():
+        result = text.str.strip_chars_end("0").str.strip_suffix(".").zip_with(padded, text)
+    if one_way.sum() + text.null_count() == len(text):
+        return result
+
+    distinct, counts = text.filter(~one_way).drop_nulls().alias("cell").value_counts()
+    lower = distinct.str.to_lowercase()
     is_date = distinct.str.contains(_DATE)
     is_number = distinct.str.contains(_NUMBER) & ~is_date
-    numbers = counts.filter(is_number).sum() + (rest.null_count() - text.null_count())
-    dates = counts.filter(is_date).sum()
-    is_word = ~(is_number | is_date | distinct.str.to_lowercase().is_in(NO_VALUE))
-    words = counts.filter(is_word).sum()
+    is_word = ~(is_number | is_date | lower.is_in(NO_VALUE))
+    dates, words = counts.filter(is_date).sum(), counts.filter(is_word).sum()
+    loose = ~(is_word & distinct.str.contains(_PLAIN_WORDS)) | lower.is_in(_TRUTHS)
+    loose |= distinct.str.contains(f"^{PLAIN_NUMBER}$")
+    loose &= ~_is_iso(distinct)
 
     parse: Callable[[str], str | None] = _word
-    if numbers >= max(words, dates):
+    if counts.filter(is_number).sum() + one_way.sum() >= max(words, dates):
         parse = _among(set(distinct.filter(is_number)), _number_of(NumberReader(text, marks)))
         if words:
             cells.doubt(text.is_in(distinct.filter(is_word).implode()), "is text among numbers, and is kept as text")
     elif dates >= words:
-        parse = _among(set(distinct.filter(is_date)), _date_of(DateReader(text, orders)))
-    read = cells.read(parse, pl.String, rest)
-    return read if rest is text else text.zip_with(settled, read)
+        parse = _among(set(distinct.filter(is_date & loose)), _date_of(DateReader(text, orders)))
+    if not loose.any():
+        return result
+    chosen = text.is_in(distinct.filter(loose).implode()).fill_null(False)
+    return cells.read(parse, pl.String, text.set(~chosen, None)).zip_with(chosen, result)
 
 
 def as_stored(text: pl.Series) -> pl.Series:
@@ -53,16 +63,20 @@ def as_stored(text: pl.Series) -> pl.Series:
 
 def may_be_respelled(text: pl.Series) -> pl.Series:
     """Stored cells that `read_extra` could change, if it met them in other company."""
-    plain = text.str.contains(rf"^(?:{PLAIN_NUMBER}|\d{{4}}-\d\d-\d\d(?: \d\d:\d\d:\d\d)?)$")
+    plain = text.str.contains(f"^{PLAIN_NUMBER}$") | _is_iso(text)
     loose = text.str.contains(f"{_NUMBER}|{_DATE}") | text.str.to_lowercase().is_in(NO_VALUE)
     return (loose & ~plain).fill_null(False)
+
+
+def _is_iso(text: pl.Series) -> pl.Series:
+    return text.str.contains(_ISO) & ~text.str.ends_with(" 00:00:00")
 
 
 def _word(cell: str) -> str:
     cell = " ".join(unicodedata.normalize("NFC", cell).split())
     if re.fullmatch(PLAIN_NUMBER, cell):
         return trimmed(cell)
-    if cell.lower() in ("true", "false"):
+    if cell.lower() in _TRUTHS:
         return cell.lower()
     return cell
 

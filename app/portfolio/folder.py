@@ -89,11 +89,11 @@ def read_requests(path: Path, policy: Policy) -> pl.DataFrame:
     """Rows shaped like outcomes, under our names, in which only `borrower_id` is required. Labels are not read."""
     if not path.is_file():
         raise LatecastError(f"There is no file {path}. Give a CSV, TSV, Excel or Parquet file of requests.")
-    table = OUTCOMES._replace(required=("borrower_id",))
-    layout = Layout(ignore=("overdue", "defaulted", "default", "recorded_at", "void"))
+    asked = {name: kind for name, kind in OUTCOMES.columns.items() if name not in ("overdue", "defaulted")}
+    table, layout = OUTCOMES._replace(required=("borrower_id",), columns=asked), Layout()
     sheet = _read_sheet(path, table, layout, lambda share: None)
     try:
-        return check_sheet(sheet, table, policy, layout).rows
+        return OUTCOMES.complete(check_sheet(sheet, table, policy, layout).rows)
     except BadRows as error:
         raise BadRows(error.faults, {table.name: path.name}) from None
 

@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import re
 from collections.abc import Collection, Sequence
 from difflib import SequenceMatcher, get_close_matches
 from functools import cache, lru_cache
@@ -43,6 +44,8 @@ _OTHER_NAMES = {
     "recorded_at": "recorded_date recorded_on",
     "void": "voided is_void",
 }
+_QUALIFIERS = re.compile(r"\(.*\)|\[.*\]|\W|_(?:utc|local|usd|eur|gbp|inr|kes|ngn|cents)$")
+_SHORT = {"amt": "amount", "dt": "date"}
 
 
 class Layout(BaseModel):
@@ -173,15 +176,23 @@ def missing_columns(table: Table, layout: Layout, names: Sequence[str], spare: S
     cause = (
         f"required columns are missing: {', '.join(names)}. The other headers are {_listed(spare[:30]) or 'none'}.\n"
         + "\n".join(lines)
-        + f"\n  Rename them, or map them in latecast.toml:\n{mapping_lines(table, layout, guesses)}"
+        + f"\n  Rename them{mapping_advice(table, layout, guesses)}"
     )
     return Fault(table.name, None, cause, 0, [])
 
 
-def mapping_lines(table: Table, layout: Layout, more: dict[str, str]) -> str:
+def is_mappable(table: Table) -> bool:
+    """A file of score requests is shaped like a table, but no mapping applies to it."""
+    return table is TABLES[table.name]
+
+
+def mapping_advice(table: Table, layout: Layout, more: dict[str, str]) -> str:
+    """The end of a sentence that advises renaming."""
+    if not is_mappable(table):
+        return "."
     pairs = (f"{name} = {json.dumps(header, ensure_ascii=False)}" for name, header in (layout.columns | more).items())
     file = f"    file = {json.dumps(layout.file, ensure_ascii=False)}\n" if layout.file else ""
-    return f"    [tables.{table.name}]\n{file}    columns = {{ {', '.join(pairs)} }}"
+    return f", or add to latecast.toml:\n    [tables.{table.name}]\n{file}    columns = {{ {', '.join(pairs)} }}"
 
 
 def lookalikes(table: Table, present: Collection[str], others: Collection[str], policy: Policy) -> dict[str, str]:
@@ -196,8 +207,10 @@ def lookalikes(table: Table, present: Collection[str], others: Collection[str], 
 
 @lru_cache(maxsize=4096)
 def _resembled(table: str, header: str) -> list[str]:
-    """Our columns for which this is another system's name, or a slip of one letter in a name of six or more."""
-    written = squashed(header)
+    """Our columns for which this is another system's name, our name with a unit, or a slip of one letter."""
+    bare = _QUALIFIERS.sub("", column_name(header))
+    words = [_SHORT.get(word, word) for word in bare.split("_")]
+    written, turned = squashed("".join(words)), squashed("".join(reversed(words)))
 
     def is_slip(ours: str) -> bool:
         if len(ours) < 6 or abs(len(ours) - len(written)) > 1:
@@ -207,7 +220,11 @@ def _resembled(table: str, header: str) -> list[str]:
         blocks = SequenceMatcher(None, written, ours).get_matching_blocks()
         return max(len(written), len(ours)) - sum(block.size for block in blocks) <= 1
 
-    return [name for name in public_columns(TABLES[table]) if written in _spellings(name) or is_slip(squashed(name))]
+    return [
+        name
+        for name in public_columns(TABLES[table])
+        if written in _spellings(name) or turned == squashed(name) or is_slip(squashed(name))
+    ]
 
 
 @cache

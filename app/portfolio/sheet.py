@@ -78,8 +78,6 @@ def _cell_text(cell: object, numbers: bool) -> str | None:
     if isinstance(cell, bool):
         return "true" if cell else "false"
     if isinstance(cell, float):
-        if cell != cell:
-            return None
         if abs(cell) >= 1e15:  # digits may be lost by now, and this spelling lets the check of ids see that
             return f"{cell:.15E}"
         text = repr(cell).removesuffix(".0")

@@ -8,15 +8,18 @@ from app import limits
 from app.history.calendar import Calendar
 from app.history.rows import PAYMENT_KINDS
 from app.history.words import plain_word
-from app.portfolio.dates import DateOrders, read_days
+from app.portfolio.dates import MONTH_NAMES, DateOrders, read_days
 from app.portfolio.sheet import NO_VALUE, Cells, Unreadable
 
 _ROUNDED = r"^-?\d+(?:[.,]\d+E\+\d+|\.\d+e\+\d+|\d{7}E\+0|e\+\d\d)$"
 _CONTROL = r"[\x00-\x1f\x7f]"
+_YEAR, _DAY = r"(?:19|20|21)\d\d", r"(?:0?[1-9]|[12]\d|3[01])"
+_MONTH = f"(?i:{'|'.join(name[:3] for name in MONTH_NAMES.split())})[a-z]*"
 _NAMED_BY_DATE = (
-    r"^(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|\d\d?[- ][A-Za-z]{3,9}[- ]\d\d(?:\d\d)?"
-    r"|[A-Za-z]{3,9} \d\d?, \d{4})(?:[T ]\d\d?:.*)?$"
+    rf"^(?:{_YEAR}[-/.](?:0?[1-9]|1[0-2])[-/.]{_DAY}|{_DAY}[-/.]{_DAY}[-/.]{_YEAR}|{_DAY}/{_DAY}/\d\d"
+    rf"|{_DAY}[- ]{_MONTH}[- ](?:{_YEAR}|\d\d)|{_MONTH} {_DAY}, {_YEAR})(?:[T ]\d\d?:.*)?$"
 )
+_WHOLE = r"^(\d+)[.,]0{1,2}$"
 _FLAGS = dict.fromkeys(("1", "true", "t", "yes", "y"), True) | dict.fromkeys(("0", "false", "f", "no", "n"), False)
 _KINDS = {kind.replace("_", ""): kind for kind in PAYMENT_KINDS}
 
@@ -47,19 +50,16 @@ def read_ids(cells: Cells) -> pl.Series:
 
 def read_instalments(cells: Cells, orders: DateOrders, calendar: Calendar) -> pl.Series:
     """An instalment's name is often a number or a date, which a spreadsheet respells: 1.0 is 1, and a date is ISO."""
-    read_ids(cells)
-    names = cells.read(_instalment, pl.String)
-    dated = names.str.contains(_NAMED_BY_DATE)
-    if not dated.any():
+    names = read_ids(cells)
+    distinct = names.unique()
+    if (empty := distinct.str.to_lowercase().is_in(NO_VALUE)).any():
+        names = names.set(names.is_in(distinct.filter(empty).implode()), None)
+    if distinct.str.contains(_WHOLE).any():
+        names = names.str.replace(_WHOLE, "${1}")
+    if not distinct.str.contains(_NAMED_BY_DATE).any():
         return names
-    days = read_days(Cells(cells.header, names.set(~dated, None), cells.faults), orders, calendar)
-    return days.cast(pl.Date).cast(pl.String).fill_null(names)
-
-
-def _instalment(cell: str) -> str | None:
-    if cell.lower() in NO_VALUE:
-        return None
-    return found[1] if (found := re.fullmatch(r"(\d+)[.,]0{1,2}", cell)) else cell
+    dates = Cells(cells.header, names.set(~names.str.contains(_NAMED_BY_DATE), None), cells.faults)
+    return read_days(dates, orders, calendar).cast(pl.Date).cast(pl.String).fill_null(names)
 
 
 def read_words(cells: Cells) -> pl.Series:

@@ -39,6 +39,7 @@ def test_rows_may_spell_a_field_in_different_ways():
         ({"repayments": [{}]}, "repayments[0].borrower_id", "a value is required"),
         ({"repayments": [{"borrower_id": "B1"}]}, "repayments[0].due_date", "a value is required"),
         ({"repayments": [DUE | {"due_amount": [5]}]}, "repayments[0].due_amount", "cannot be a list or an object"),
+        ({"repayments": [DUE | {"due_amount": float("nan")}]}, "repayments[0].due_amount", "not JSON"),
         ({"repayments": [DUE | {"due_amount": True}]}, "repayments[0].due_amount", "not a number"),
         ({"repayments": [DUE | {"due_date": 20260}]}, "repayments[0].due_date", "serial number"),
         ({"repayments": [DUE | {"borrower_id": 2.0**70}]}, "repayments[0].borrower_id", "lost its last digits"),

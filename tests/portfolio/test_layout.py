@@ -61,7 +61,15 @@ def test_a_date_that_stands_for_none_can_be_mapped_away(folder):
 
 @pytest.mark.parametrize(
     ("header", "meant"),
-    [("paid_dat", "paid_date"), ("PaymentDate", "paid_date"), ("due_amonut", "due_amount"), ("DPD", "days_overdue")],
+    [
+        ("paid_dat", "paid_date"),
+        ("PaymentDate", "paid_date"),
+        ("due_amonut", "due_amount"),
+        ("DPD", "days_overdue"),
+        ("Due Amount (EUR)", "due_amount"),
+        ("paid_dt", "paid_date"),
+        ("date_cancelled", "cancelled_date"),
+    ],
 )
 def test_a_header_that_nearly_names_an_absent_column_is_never_passed_over(folder, header, meant):
     text = f"borrower_id,due_date,{header}\nB1,2026-03-10,\n"
@@ -103,6 +111,11 @@ def test_a_folder_that_would_be_misread_is_refused(folder, files, settings, caus
 def test_a_file_that_is_passed_over_is_named(folder):
     files = {"repayments.csv": CLEAN, "repayments_old.csv": CLEAN, "~$repayments.xlsx": "", "payments.md": ""}
     assert read_portfolio(folder(files)).notes == ["repayments_old.csv was not read, as it is no table's file."]
+
+
+def test_a_column_without_a_name_is_noted(folder):
+    notes = read_portfolio(folder(repayments=",borrower_id,due_date,\n0,B1,2026-03-10,\n")).notes
+    assert notes == ["repayments.csv: column 1 has values but no name, and was left out."]
 
 
 def test_a_stored_mapping_serves_the_next_export_and_gives_way_to_our_names(folder):

@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -15,6 +16,7 @@ from app.store import ledger
 from app.store.database import Database, reading
 from app.store.ledger_tables import metadata
 from tests.lending import Lender, inquiry, instalment, payment, status
+from tests.serving import BORROWERS, Deployment
 from training.simulation import simulate
 
 HEADER = "borrower_id,loan_id,start_date,due_date,due_amount,paid_date,paid_amount\n"
@@ -165,6 +167,25 @@ def test_a_killed_import_leaves_all_of_it_or_none(database, settings, tmp_path):
     counts, stored_policy = stored(database)
     assert stored_policy == policy
     assert all(counts[name] == len(rows[name]) for name in rows)
+
+
+def test_a_server_keeps_scoring_during_an_import_and_loses_no_event(settings, folder):
+    due = "borrower_id,loan_id,start_date,due_date,due_amount\nnewcomer,L1,2025-02-10,2025-03-10,100\n"
+    paying = {"borrower_id": "newcomer", "loan_id": "L1", "paid_date": "2025-03-12", "amount": 4}
+    with Deployment(settings) as deployment, deployment.served() as client, ThreadPoolExecutor(25) as pool:
+        before, answers = client.scored(BORROWERS[0])["overdue_probability"], []
+
+        def meanwhile(step, share):
+            if (step, share) == ("Summing up", 1):  # every row is written, and none is committed
+                answers.extend(pool.submit(client.events, payments=[paying | {"payment_id": n}]) for n in range(25))
+                assert [client.scored(BORROWERS[0])["overdue_probability"] for _ in range(10)] == [before] * 10
+                assert client.score("newcomer").status_code == 404
+                assert not any(answer.done() for answer in answers)
+
+        import_portfolio(deployment.database.ledger, folder(repayments=due), progress=meanwhile)
+        assert [answer.result().status_code for answer in answers] == [200] * 25
+        [paid] = client.history("newcomer").json()["instalments"]
+        assert (paid["paid_amount"], paid["days_overdue"]) == (100, 2)
 
 
 def test_the_commands_as_a_user_runs_them(sqlite_settings, folder, tmp_path):

@@ -146,6 +146,23 @@ def test_dates_as_people_write_them(cells):
     assert cells.read("start_date", ["2026-04-03 12:05 am"]) == ["2026-04-03T00:05:00"]
 
 
+@pytest.mark.parametrize(
+    "longest", ["2026-04-03T14:30:00.123456789+01:00", "2026-04-03 14:30:00.1234567", "2026-04-03T14:30:00.5000000Z"]
+)
+def test_iso_times_of_mixed_forms_equal_those_of_the_standard_library(cells, longest):
+    times = [
+        longest,
+        "2026-04-03",
+        "2026-04-03T14:30:00",
+        "2026-04-03 14:30:00",
+        "2026-04-03T14:30:00Z",
+        "2026-04-03T14:30:00-0530",
+        "2026-04-03 14:30:00.25",
+    ]
+    read = cells.read("start_date", times, settings='timezone = "Africa/Nairobi"')
+    assert [instant(time) for time in read] == [instant(time, "Africa/Nairobi") for time in times]
+
+
 def test_one_clear_date_settles_the_order(cells, folder):
     assert cells.read("due_date", ["03/04/2026", "13/04/2026"]) == ["2026-04-03", "2026-04-13"]
     assert cells.read("due_date", ["3/4/26", "4/13/26"]) == ["2026-03-04", "2026-04-13"]
@@ -185,8 +202,18 @@ def test_local_times_equal_those_of_the_standard_library(zone, seconds):
 
 
 def test_an_instalments_name_survives_a_spreadsheet(cells):
-    names = ["1.0", "13/04/2026", "2026-04-13 00:00:00", "NULL", "1/12", "01", "1.10"]
-    assert cells.read("instalment", names) == ["1", "2026-04-13", "2026-04-13", None, "1/12", "01", "1.10"]
+    names = ["1.0", "13/04/2026", "2026-04-13 00:00:00", "NULL", "1/12", "01", "1.10", "1234-01-02", "12-ABC-34"]
+    assert cells.read("instalment", names) == [
+        "1",
+        "2026-04-13",
+        "2026-04-13",
+        None,
+        "1/12",
+        "01",
+        "1.10",
+        "1234-01-02",
+        "12-ABC-34",
+    ]
 
 
 def test_words_are_trimmed_and_compared_without_case(cells):
@@ -212,6 +239,19 @@ def test_other_columns_get_one_spelling(cells):
     ]
     assert cells.read("x", ["13/04/2026", "3/4/2026 09:30", "n/a"]) == ["2026-04-13", "2026-04-03 09:30:00", None]
     assert cells.read("x", ["3/4/2026", "TRUE"]) == ["3/4/2026", "true"]
+    assert cells.read("x", ["2026-04-03 00:00:00", "2026-04-03T09:30", "2026-04-03"]) == [
+        "2026-04-03",
+        "2026-04-03 09:30:00",
+        "2026-04-03",
+    ]
+    assert cells.read("x", ["100", "10.0", "0.50", "-0.50", "-0.0", "1e-05"]) == [
+        "100",
+        "10",
+        "0.5",
+        "-0.5",
+        "0",
+        "0.00001",
+    ]
     assert "Set decimal" in cells.refusal("x", ["1.200"])
 
 

@@ -14,7 +14,23 @@ from app.portfolio.writing import write_chunks, write_csv, write_portfolio
 from tests.portfolio.reading import plain
 from training.simulation import simulate
 
-AWKWARD = ["=1+1", "'=1+1", "''@x", "-5", "+1", "'a", 'a,"b"', "NA", "1.234", "1,2", "007", "3/4/2026", "total", "é;=1"]
+AWKWARD = [
+    "=1+1",
+    "'=1+1",
+    "''@x",
+    "-5",
+    "+1",
+    "'a",
+    'a,"b"',
+    "NA",
+    "1.234",
+    "1,2",
+    "007",
+    "3/4/2026",
+    "2026-04-03 00:00:00",
+    "total",
+    "é;=1",
+]
 
 
 def cells_of(path):
