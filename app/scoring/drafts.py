@@ -34,6 +34,7 @@ class Draft(NamedTuple):
     row: NewScore
     request: ScoreRequest
     packed: Packed
+    read_at: int  # the ledger's position when the history was read
 
 
 def draft(bundle: Bundle, state: State, asks: Sequence[Ask], found: Sequence[tuple[int, Packed]]) -> list[Draft]:
@@ -72,7 +73,7 @@ def draft(bundle: Bundle, state: State, asks: Sequence[Ask], found: Sequence[tup
             ask.request_hash,
             scores.record_of(sent, text, [values.tobytes() for values in rows]),
         )
-        drafts.append(Draft(text, row, request, packed))
+        drafts.append(Draft(text, row, request, packed, state.position))
     return drafts
 
 

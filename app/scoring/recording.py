@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from app.errors import LatecastError
+from app.errors import LatecastError, UnknownBorrower
 from app.scoring.drafts import Ask, Draft
-from app.store import scores
+from app.store import erasure_fence, scores
 from app.store.keys import Unauthenticated
 from app.store.scores import Earlier
 
@@ -47,6 +47,7 @@ def record(
     connection: Connection, asks: Sequence[Ask], drafts: Sequence[Draft | Exception], live_keys: set[str]
 ) -> Recorded:
     """Raises IntegrityError if another server stores one of the idempotency keys first."""
+    erased = _erased_meanwhile(connection, drafts)
     used = earlier_uses(connection, asks)
     outcomes: list[bytes | Exception] = []
     stored = []
@@ -57,6 +58,8 @@ def record(
             outcomes.append(repeated(ask, earlier))
         elif isinstance(draft, Exception):
             outcomes.append(draft)
+        elif draft.request.borrower_id in erased:
+            outcomes.append(UnknownBorrower(draft.request.borrower_id))
         else:
             outcomes.append(draft.answer)
             if not ask.request.dry_run:
@@ -69,3 +72,11 @@ def record(
             rows.sort(key=lambda row: (row.caller, row.idempotency_key or ""))
         scores.add(connection, rows)
     return Recorded(outcomes, stored)
+
+
+def _erased_meanwhile(connection: Connection, drafts: Sequence[Draft | Exception]) -> set[str]:
+    kept = [draft for draft in drafts if isinstance(draft, Draft) and not draft.request.dry_run]
+    if not kept:
+        return set()
+    read_at = min(draft.read_at for draft in kept)
+    return erasure_fence.erased_since(connection, read_at, (draft.request.borrower_id for draft in kept))

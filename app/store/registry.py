@@ -190,10 +190,14 @@ def _keep(connection: Connection, bundle: Bundle) -> None:
     connection.execute(bundle_files.insert(), files)
 
 
-def _log(connection: Connection, action: str, after: Roles, note: str | None) -> None:
+def author() -> str:
+    """Who runs this command."""
     try:
-        author = getpass.getuser()
+        return getpass.getuser()
     except (KeyError, OSError):  # a container's user often has no name
-        author = "unknown"
-    change = {"number": len(changes(connection)) + 1, "changed_at": now(), "action": action, "author": author}
+        return "unknown"
+
+
+def _log(connection: Connection, action: str, after: Roles, note: str | None) -> None:
+    change = {"number": len(changes(connection)) + 1, "changed_at": now(), "action": action, "author": author()}
     connection.execute(model_changes.insert(), change | after._asdict() | {"note": note})

@@ -3,7 +3,7 @@
 import os
 import struct
 import threading
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 from itertools import accumulate, chain, pairwise
 from typing import Any, NamedTuple
@@ -85,7 +85,7 @@ def new_ids(instant: int, count: int) -> list[str]:
 def record_of(request: bytes, answer: bytes, inputs: Sequence[bytes]) -> bytes:
     """`inputs` are each model's row of float32 in the order of MODELS, empty for a model that the bundle lacks."""
     if (compressor := getattr(_threads, "compressor", None)) is None:
-        compressor = _threads.compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
+        compressor = _threads.compressor = zstandard.ZstdCompressor(level=-1, write_checksum=True)
     parts = (request, answer, *inputs)
     return compressor.compress(b"".join((_LENGTHS.pack(*map(len, parts)), *parts)))
 
@@ -121,22 +121,16 @@ def find(connection: Connection, borrower_id: str, score_id: str | None = None) 
     if score_id is None:
         return next(iter(of_borrower(connection, borrower_id, 1)), None)
     row = connection.execute(_BY_ID, {"borrower_id": borrower_id, "score_id": score_id}).first()
-    return None if row is None else _stored(row)
+    return None if row is None else stored_from(row)
 
 
 def of_borrower(connection: Connection, borrower_id: str, limit: int | None = None) -> list[StoredScore]:
     """Newest first."""
-    return list(map(_stored, connection.execute(_OF_BORROWER.limit(limit), {"borrower_id": borrower_id})))
+    return list(map(stored_from, connection.execute(_OF_BORROWER.limit(limit), {"borrower_id": borrower_id})))
 
 
 def recent(connection: Connection, limit: int) -> list[StoredScore]:
-    return list(map(_stored, connection.execute(_NEWEST.limit(limit))))
-
-
-def made_between(connection: Connection, start: int, end: int) -> Iterator[StoredScore]:
-    """Oldest first, from `start` up to but not including `end`."""
-    query = select(scores).where(scores.c.score_id >= id_at(start), scores.c.score_id < id_at(end))
-    return map(_stored, connection.execute(query.order_by(scores.c.score_id).execution_options(yield_per=1000)))
+    return list(map(stored_from, connection.execute(_NEWEST.limit(limit))))
 
 
 _NEWEST = select(scores).order_by(scores.c.score_id.desc())
@@ -173,7 +167,7 @@ def _parts(record: bytes) -> list[bytes]:
     return [whole[start:end] for start, end in pairwise(accumulate(_LENGTHS.unpack_from(whole), initial=_LENGTHS.size))]
 
 
-def _stored(row: Row[Any]) -> StoredScore:
+def stored_from(row: Row[Any]) -> StoredScore:
     request, answer, *inputs = _parts(row.record)
     return StoredScore(
         row.score_id,

@@ -1,4 +1,4 @@
-"""The tables of keys, models and scores. Times are microseconds since 1970, UTC."""
+"""The tables of keys, models, scores, erasures and monitoring. Times are microseconds since 1970, UTC."""
 
 from sqlalchemy import (
     BigInteger,
@@ -96,4 +96,44 @@ shadow_scores = Table(
     Column("model_version", Text, nullable=False),
     Column("overdue_probability", Double),
     Column("default_probability", Double),
+)
+
+erasures = Table(
+    "erasures",
+    metadata,
+    Column("position", BigInteger, primary_key=True, autoincrement=False),  # the ledger's, once the rows were gone
+    Column("salt", Text, nullable=False),  # the ledger's too, so that a score's transaction need not open it
+    Column("digest", Text, nullable=False),
+    Column("author", Text, nullable=False),
+    Column("removed", Text, nullable=False),  # JSON: rows by table
+)
+
+holds = Table(
+    "holds",
+    metadata,
+    Column("borrower_id", Text, primary_key=True),
+    Column("placed_at", BigInteger, nullable=False),
+    Column("author", Text, nullable=False),
+    Column("reason", Text),
+)
+
+# A running count of each month's scores, so that a check reads only those made since the last one.
+cohorts = Table(
+    "cohorts",
+    metadata,
+    Column("month", Text, primary_key=True),
+    Column("model_version", Text, primary_key=True),
+    Column("tally", Text, nullable=False),  # JSON
+)
+
+# One row.
+monitoring = Table(
+    "monitoring",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("counted_until", Text, nullable=False),  # `cohorts` counts the scores with an id before this
+    Column("claimed_at", BigInteger, nullable=False),  # when a server last set out to check
+    Column("checked_at", BigInteger, nullable=False),
+    Column("headline", Text),  # JSON, small enough to read for every scrape
+    Column("report", Text),  # JSON
 )

@@ -14,7 +14,7 @@ from starlette.requests import ClientDisconnect
 from app.errors import LatecastError
 from app.logs import LogWriter
 from app.settings import Settings
-from app.web import docs, health, ledger, pages, scoring
+from app.web import docs, health, ledger, pages, rights, scoring
 from app.web.front import GAVE_UP, Front
 from app.web.problems import refusal
 from app.web.service import Service
@@ -48,7 +48,7 @@ def create_app(settings: Settings) -> Front:
         # FastAPI's own telemetry would record paths and exception texts, which hold borrowers' data.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    for part in (scoring, ledger, pages, health, docs):
+    for part in (scoring, ledger, rights, pages, health, docs):
         api.include_router(part.router)
     api.openapi = cache(partial(docs.schema_of, api))  # type: ignore[method-assign]
     return Front(api)

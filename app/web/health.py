@@ -38,5 +38,6 @@ async def ready(service: ServiceDep) -> Ready:
 
 @router.get("/metrics", dependencies=[needs(None)], response_class=PlainTextResponse, responses=problems(*REFUSALS))
 async def prometheus_metrics(service: ServiceDep) -> Response:
-    """The sums over this server's workers. Any key will do."""
-    return Response(await service.blocking(metrics.exposition), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+    """The sums over this server's workers, and monitoring's alarms. Any key will do."""
+    own, alarms = await service.blocking(metrics.exposition), await service.alarms()
+    return Response(own + alarms, media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -6,6 +6,9 @@ from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, Request
 
+from app.errors import Unavailable
+from app.monitoring import board
+from app.monitoring.watch import Watch
 from app.scoring.intake import Intake
 from app.scoring.lanes import Lane
 from app.scoring.live_models import LiveModels
@@ -31,6 +34,7 @@ class Service:
         self._health = Lane("health", threads=2, room=64, seconds=3)
         self.callers = Callers(self.database)
         self.events = Intake(self.database, self._general)
+        self.watch = Watch(settings, self.database)
         self.scorer = Scorer(self.database, self.models, self.cache, self.events, self._general)
 
     async def blocking(self, function: Callable[..., Result], *arguments: Any) -> Result:
@@ -41,7 +45,15 @@ class Service:
         """The live model's version. Raises `Unavailable` if a score could not be made."""
         return await self._health.run(self._readiness)
 
+    async def alarms(self) -> bytes:
+        """For Prometheus. Without the database there are none, so that the server's own metrics are still scraped."""
+        try:
+            return await self._health.run(board.exposition, self.database)
+        except Unavailable:
+            return b""
+
     async def close(self) -> None:
+        self.watch.close()
         await self.scorer.close()
         await asyncio.to_thread(self.models.close)
         for part in (self._general, self._health, self.callers, self.events.lane, self.cache, self.database):

@@ -2,11 +2,13 @@ from typing import Annotated
 
 import typer
 
+from latecast.comparison import compare
 from latecast.tables import print_table, utc
 
 cli = typer.Typer()
 group = typer.Typer(help="See the trained models, and choose which one serves.", no_args_is_help=True)
 cli.add_typer(group, name="models")
+group.command("compare")(compare)
 
 Version = Annotated[str, typer.Argument(help="From `latecast models list`.")]
 Note = Annotated[str | None, typer.Option(help="Why, for the log of changes.")]

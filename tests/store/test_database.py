@@ -8,13 +8,13 @@ from alembic.migration import MigrationContext
 
 from app.errors import BadSettings, Unavailable
 from app.settings import Settings
-from app.store import ledger_tables, lifecycle_tables
+from app.store import ledger_tables, service_tables
 from app.store.database import Database, reading, writing
 from tests.servers import free_port
 
 
 def test_the_migrations_build_the_schema_that_the_code_describes(database):
-    parts = [(database.ledger, ledger_tables.metadata), (database.service, lifecycle_tables.metadata)]
+    parts = [(database.ledger, ledger_tables.metadata), (database.service, service_tables.metadata)]
     for engine, metadata in parts:
         elsewhere = {name for _, other in parts if other is not metadata for name in other.tables}
 

@@ -72,8 +72,6 @@ def test_a_stored_score_can_be_computed_again_after_a_correction(shared, client)
     with reading(shared.database.service) as connection:
         stored = scores.find(connection, "kept", answer["score_id"])
         assert scores.find(connection, "ann", answer["score_id"]) is None
-        made = scores.made_between(connection, stored.scored_at, stored.scored_at + 1)
-        assert [one.score_id for one in made] == [stored.score_id]
     assert (stored.answer, stored.caller, stored.request["product"]) == (answer, "tester", "card")
     bundle = trained().bundle
     again = predict(bundle, recollect(shared.database, stored, bundle.policy)[1])

@@ -6,8 +6,8 @@ extends `base.html`.
 
 from fastapi import APIRouter
 
-from app.web.pages import explain, sign_in, start
+from app.web.pages import explain, monitor, sign_in, start
 
 router = APIRouter()
-for _part in (explain, sign_in, start):
+for _part in (explain, monitor, sign_in, start):
     router.include_router(_part.router)
