@@ -131,7 +131,7 @@ class _Body:
 
     def _regular(self, block: str) -> pl.DataFrame | None:
         separator, width, quoted = self.header.separator, len(self.schema), '"' in block
-        if (quoted and f'{separator} "' in block) or block.startswith("\ufeff"):
+        if (quoted and ' "' in block) or block.startswith("\ufeff"):
             return None
         try:
             # The line put first keeps Polars from taking the block's first bytes for a compressed file's.

@@ -10,7 +10,7 @@ import polars as pl
 from app.history.calendar import DAY, iso_day
 from app.portfolio.dates import EPOCH, DateOrders, DateReader, clock
 from app.portfolio.numbers import DecimalMarks, NumberReader, TwoWays, trimmed
-from app.portfolio.sheet import NO_VALUE, Cells, Unreadable
+from app.portfolio.sheet import NEVER_A_VALUE, NO_VALUE, Cells, Unreadable
 
 PLAIN_NUMBER = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?"
 # 007 and +234... are codes. So is a cell with letters, unless they are an exponent's.
@@ -38,17 +38,18 @@ def read_extra(cells: Cells, marks: DecimalMarks, orders: DateOrders) -> pl.Seri
     is_date = distinct.str.contains(_DATE)
     is_number = distinct.str.contains(_NUMBER) & ~is_date
     is_word = ~(is_number | is_date | lower.is_in(NO_VALUE))
+    numbers = counts.filter(is_number).sum() + one_way.sum()
     dates, words = counts.filter(is_date).sum(), counts.filter(is_word).sum()
     loose = ~(is_word & distinct.str.contains(_PLAIN_WORDS)) | lower.is_in(_TRUTHS)
     loose |= distinct.str.contains(f"^{PLAIN_NUMBER}$")
     loose &= ~_is_iso(distinct)
 
     parse: Callable[[str], str | None] = _word
-    if counts.filter(is_number).sum() + one_way.sum() >= max(words, dates):
+    if numbers >= max(words, dates, 1):
         parse = _among(set(distinct.filter(is_number)), _number_of(NumberReader(text, marks)))
         if words:
             cells.doubt(text.is_in(distinct.filter(is_word).implode()), "is text among numbers, and is kept as text")
-    elif dates >= words:
+    elif dates >= max(words, 1):
         parse = _among(set(distinct.filter(is_date & loose)), _date_of(DateReader(text, orders)))
     if not loose.any():
         return result
@@ -72,7 +73,9 @@ def _is_iso(text: pl.Series) -> pl.Series:
     return text.str.contains(_ISO) & ~text.str.ends_with(" 00:00:00")
 
 
-def _word(cell: str) -> str:
+def _word(cell: str) -> str | None:
+    if cell.lower() in NEVER_A_VALUE:
+        return None
     cell = " ".join(unicodedata.normalize("NFC", cell).split())
     if re.fullmatch(PLAIN_NUMBER, cell):
         return trimmed(cell)
@@ -97,10 +100,10 @@ def _number_of(reader: NumberReader) -> Callable[[str], str | None]:
     return parse
 
 
-def _date_of(reader: DateReader) -> Callable[[str], str]:
+def _date_of(reader: DateReader) -> Callable[[str], str | None]:
     """Dates that are not clear stay as they were written: no model reads an extra column as a date."""
 
-    def parse(cell: str) -> str:
+    def parse(cell: str) -> str | None:
         found = re.search(r"[T ]\d\d?:.*", cell)
         try:
             day = reader.day(cell[: found.start()] if found else cell) or 0

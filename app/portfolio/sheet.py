@@ -18,10 +18,11 @@ HEADER_ROWS = 100  # the header is looked for among this many rows
 EXAMPLES = 5
 EXACT = "ledger_exact"  # an export's mark on the rows that it had to guard or that must not be respelled
 FORMULA = r"'*[=+\-@\t\r\uff1d\uff0b\uff0d\uff20]"  # how a cell starts that a spreadsheet might run, or its guard
-NO_VALUE = frozenset(
-    {"na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "(null)", "none", "nil", "\\n", "missing", "unknown"}
-    | {"-", "--", "\u2013", "\u2014", "?", ".", "(blank)", "0000-00-00", "0000-00-00 00:00:00"}
+NEVER_A_VALUE = frozenset(
+    {"n/a", "n.a.", "#n/a", "<na>", "nan", "null", "(null)", "\\n", "(blank)", "0000-00-00", "0000-00-00 00:00:00"}
+    | {"-", "--", "\u2013", "\u2014", "?", "."}
 )
+NO_VALUE = NEVER_A_VALUE | {"na", "nat", "none", "nil", "missing", "unknown"}  # these may be words, among other words
 _FEW = 64  # up to this many cells, a loop beats the fixed cost of a Polars call
 
 

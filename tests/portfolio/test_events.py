@@ -6,7 +6,7 @@ from app import limits
 from app.errors import LatecastError, TooLarge
 from app.history.policy import Policy
 from app.portfolio.events import check_events
-from tests.portfolio.reading import plain
+from tests.portfolio.reading import column, plain, read
 
 DUE = {"borrower_id": "B1", "due_date": "2026-03-10"}
 
@@ -22,6 +22,14 @@ def test_numbers_stay_exact_as_ids_and_as_money():
             "principal": Decimal("1.234"),
         }
     ]
+
+
+def test_a_word_such_as_unknown_is_the_same_alone_as_in_a_file(folder):
+    words = ["graduate", "unknown", "None", "NULL"]
+    path = folder(borrowers="borrower_id,education\n" + "".join(f"B1,{word}\n" for word in words))
+    alone = [check_events({"borrowers": [{"borrower_id": "B1", "education": word}]}, Policy()) for word in words]
+    assert [plain(rows, "borrowers")[0] for rows in alone] == read(path, "borrowers")
+    assert column(path, "education", "borrowers") == ["graduate", "unknown", "None", None]
 
 
 def test_rows_may_spell_a_field_in_different_ways():

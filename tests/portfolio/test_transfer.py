@@ -1,3 +1,4 @@
+import math
 import os
 import signal
 import subprocess
@@ -86,6 +87,16 @@ def test_rows_read_under_settings_that_have_changed_since_are_not_stored(lender,
 
     with pytest.raises(Unavailable, match="Run this one again"):
         import_portfolio(lender.database.ledger, folder(repayments=PART_PAID), progress=meanwhile)
+
+
+def test_an_indicator_that_gives_the_outcome_away_is_unseen_until_its_instalment_is_settled(lender, folder):
+    export = "customerID,InvoiceDate,DueDate,SettledDate,DaysLate\nB1,1/26/2013,2/25/2013,3/3/2013,6\n"
+    mapping = 'borrower_id = "customerID", start_date = "InvoiceDate", paid_date = "SettledDate"'
+    settings = f'indicators = ["DaysLate"]\n[tables.repayments]\nfile = "export.csv"\ncolumns = {{ {mapping} }}'
+    import_portfolio(lender.database.ledger, folder(export=export, settings=settings))
+    lender.policy = stored(lender.database)[1]
+    assert math.isnan(lender.moment("2013-03-02").indicator_numbers.item())
+    assert lender.moment("2013-03-03").indicator_numbers.item() == 6
 
 
 def test_an_export_imports_back_to_the_same_histories_and_bytes(lender, tmp_path):
