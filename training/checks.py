@@ -40,6 +40,11 @@ def check_columns(book: Book) -> None:
 
 
 def check_outcomes(samples: Samples) -> None:
+    if not len(samples):
+        raise TooLittleData(
+            f"It needs at least {LEAST_OUTCOMES} bad outcomes, and no outcome is known: the outcomes table has no "
+            "labels for it, and the ledger has no repayment that is old enough to give one."
+        )
     for outcome, word in ((1, "bad"), (0, "good")):
         found = samples.borrowers[samples.labels == outcome]
         if (borrowers := len(np.unique(found))) < LEAST_OUTCOMES:

@@ -23,7 +23,7 @@ from training.pipeline import Progress
 from training.run import Run, train_and_publish
 from training.simulation import simulate
 
-BORROWERS = 3_000
+BORROWERS = 2_000
 EXAMPLE_REPAYMENTS = 8
 
 

@@ -3,7 +3,6 @@
 import numpy as np
 import polars as pl
 
-from app.history.rows import INQUIRIES
 from app.kernels import Ints
 from training.simulation.lives import MONTH, MONTHS, Lives, during
 
@@ -38,12 +37,10 @@ def draw_inquiries(lives: Lives, density: float, until: Ints, random: np.random.
     names = pl.Series([f"{name} {number + 1}" for name in TYPES for number in range(INSTITUTIONS_A_TYPE)])
     drawn = pl.DataFrame({"borrower": borrower, "date": during(day, random), "kind": kind, "institution": institution})
     drawn = drawn.filter(day < until[borrower]).sort("borrower", "date", "institution")
-    return INQUIRIES.complete(
-        drawn.select(
-            "date",
-            borrower_id=lives.ids.gather(drawn["borrower"]),
-            inquiry_id="Q" + pl.int_range(1, pl.len() + 1).cast(pl.String),
-            institution_type=pl.Series(TYPES).gather(drawn["kind"]),
-            institution_id=names.gather(drawn["institution"]),
-        )
+    return drawn.select(
+        "date",
+        borrower_id=lives.ids.gather(drawn["borrower"]),
+        inquiry_id="Q" + pl.int_range(1, pl.len() + 1).cast(pl.String),
+        institution_type=pl.Series(TYPES).gather(drawn["kind"]),
+        institution_id=names.gather(drawn["institution"]),
     )

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from app.history.rows import BORROWERS, pack_extras
+from app.history.rows import pack_extras
 from app.kernels import Flags, Floats, Ints
 from training.simulation.shapes import Shape
 
@@ -48,10 +48,13 @@ class Lives(NamedTuple):
     default_day: Ints  # from which nothing is paid, or NEVER
 
     def rows(self) -> pl.DataFrame:
-        return BORROWERS.complete(pl.DataFrame({"borrower_id": self.ids, "extras": pack_extras(self.background)}))
+        return pl.DataFrame({"borrower_id": self.ids, "extras": pack_extras(self.background)})
 
 
-def draw_lives(count: int, shape: Shape, last_joining_day: int, shift_day: int, random: np.random.Generator) -> Lives:
+def draw_lives(
+    ids: pl.Series, shape: Shape, last_joining_day: int, shift_day: int, random: np.random.Generator
+) -> Lives:
+    count = len(ids)
     employment = random.choice(len(EMPLOYMENT), count, p=[0.5, 0.2, 0.2, 0.1])
     housing = random.choice(len(HOUSING), count, p=[0.3, 0.5, 0.2])
     female = random.random(count) < 0.5
@@ -82,7 +85,6 @@ def draw_lives(count: int, shape: Shape, last_joining_day: int, shift_day: int, 
     for month in reversed(range(FIRST_LOAN_MONTH, MONTHS)):
         stops = random.logistic(size=count) < shape.default + 1.1 * risk[month]
         default_day[stops] = first_day[stops] + month * MONTH + 1
-    ids = "B" + pl.int_range(1, count + 1, eager=True).cast(pl.String).str.zfill(max(6, len(str(count))))
     return Lives(ids, background, income, first_day, risk, shifted, episodes, default_day)
 
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from app.history.calendar import day_number
 from app.history.policy import InquirySettings, Policy
-from app.history.rows import OUTCOMES, PAYMENTS, REPAYMENTS, Rows
+from app.history.rows import TABLES, Rows
 from app.kernels import Ints
 from training.simulation.inquiries import BANKS, NON_BANKS, draw_inquiries
 from training.simulation.lives import DAY, FIRST_LOAN_MONTH, MONTH, NEVER, Lives, draw_lives
@@ -19,6 +19,7 @@ POLICY = Policy(
     audit=("sex",),
     inquiries=InquirySettings(groups={"bank": BANKS, "non-bank": NON_BANKS}),
 )
+_BLOCK = 100_000  # borrowers drawn at a time, so that memory goes to the rows and not to the working arrays
 _TERMS = ("borrower_id", "loan_id", "product", "lender", "principal", "due_date", "due_amount")
 
 
@@ -31,12 +32,19 @@ def simulate(
     shift_from: date | None = None,
 ) -> tuple[Rows, Policy]:
     """A portfolio as it stands at the start of `end`. From `shift_from` on, borrowers pay worse and apply more."""
-    lives_random, loans_random, inquiries_random = np.random.default_rng(seed).spawn(3)
-    end_day = day_number(end)
+    random = np.random.default_rng(seed)
+    ids = "B" + pl.int_range(1, borrowers + 1, eager=True).cast(pl.String).str.zfill(max(6, len(str(borrowers))))
+    days = day_number(end), day_number(shift_from) if shift_from else NEVER
+    blocks = [_block(ids[first : first + _BLOCK], shape, *days, random) for first in range(0, borrowers, _BLOCK)]
+    tables = {name: pl.concat(block[name] for block in blocks) for name in blocks[0]}
+    return {name: TABLES[name].complete(table) for name, table in tables.items()}, POLICY
+
+
+def _block(ids: pl.Series, shape: Shape, end_day: int, shift_day: int, random: np.random.Generator) -> Rows:
+    lives_random, loans_random, inquiries_random = random.spawn(3)
     # Those who join last still need time for their outcome to become known.
     waiting_days = {None: 0, "overdue": MONTH, "defaulted": POLICY.default_horizon_days}[shape.outcome]
-    shift_day = day_number(shift_from) if shift_from else NEVER
-    lives = draw_lives(borrowers, shape, end_day - waiting_days - 1, shift_day, lives_random)
+    lives = draw_lives(ids, shape, end_day - waiting_days - 1, shift_day, lives_random)
     rows = {"borrowers": lives.rows()}
     joining_day = lives.first_day + FIRST_LOAN_MONTH * MONTH
     leaving_day = joining_day.copy()
@@ -52,7 +60,7 @@ def simulate(
         rows["inquiries"] = draw_inquiries(lives, shape.inquiries, np.minimum(leaving_day, end_day), inquiries_random)
     if shape.outcome == "defaulted":
         rows["outcomes"] = _applications(lives, joining_day)
-    return rows, POLICY
+    return rows
 
 
 def _named(instalments: pl.DataFrame, lives: Lives) -> pl.DataFrame:
@@ -84,7 +92,7 @@ def _transfers(instalments: pl.DataFrame, end: int) -> pl.DataFrame:
 def _repayments(instalments: pl.DataFrame, end: int) -> pl.DataFrame:
     paid_here = pl.when(~pl.col("itemised")).then(pl.col("part_at", "paid_at"))
     schedule = instalments.select(*_TERMS, "instalment", "start_date", "part_amount", paid_here)
-    return REPAYMENTS.complete(_transfers(schedule, end))
+    return _transfers(schedule, end).drop("part_amount", "part_at", "paid_at")
 
 
 def _payments(instalments: pl.DataFrame, end: int) -> pl.DataFrame:
@@ -99,7 +107,7 @@ def _payments(instalments: pl.DataFrame, end: int) -> pl.DataFrame:
     both = [payments.with_columns(kind=pl.lit("payment")), write_offs.with_columns(kind=pl.lit("write_off"))]
     made = pl.concat(both, how="diagonal").filter(pl.col("paid_date") < end)
     made = made.sort("loan", "paid_date", maintain_order=True)
-    return PAYMENTS.complete(made.with_columns(payment_id="P" + pl.int_range(1, pl.len() + 1).cast(pl.String)))
+    return made.with_columns(payment_id="P" + pl.int_range(1, pl.len() + 1).cast(pl.String))
 
 
 def _last_repayments(instalments: pl.DataFrame, end_day: int) -> pl.DataFrame:
@@ -107,11 +115,9 @@ def _last_repayments(instalments: pl.DataFrame, end_day: int) -> pl.DataFrame:
     asked_day = pl.col("due_date") - MOST_DAYS_EARLY - 1
     due = instalments.filter(pl.col("due_date") < end_day, asked_day < pl.col("write_off_day").fill_null(NEVER))
     last = due.sort("borrower", "due_date", "loan").unique("borrower", keep="last", maintain_order=True)
-    return OUTCOMES.complete(last.select(*_TERMS, as_of=asked_day * DAY, overdue="late"))
+    return last.select(*_TERMS, as_of=asked_day * DAY, overdue="late")
 
 
 def _applications(lives: Lives, joining_day: Ints) -> pl.DataFrame:
     defaulted = lives.default_day <= joining_day + POLICY.default_horizon_days - POLICY.default_days
-    return OUTCOMES.complete(
-        pl.DataFrame({"borrower_id": lives.ids, "as_of": joining_day * DAY, "defaulted": defaulted})
-    )
+    return pl.DataFrame({"borrower_id": lives.ids, "as_of": joining_day * DAY, "defaulted": defaulted})
