@@ -10,12 +10,14 @@ import orjson
 from numpy.typing import NDArray
 
 from app.history.moments import Moments
+from app.history.records import INQUIRY, INSTALMENT, MOMENT
 from app.models.predictor import Files, Predictor
 
 # Processors round differently. This much in log-odds is far above that, and far below what changes a decision.
 TOLERANCE = 1e-4
 
 _ARRAYS = [field.name for field in fields(Moments) if field.name != "background"]
+_RECORDS = {"asked": MOMENT, "instalments": INSTALMENT, "inquiries": INQUIRY}
 
 
 def write_vectors(moments: Moments, models: Mapping[str, Predictor]) -> Files:
@@ -29,7 +31,9 @@ def disagreements(files: Files, models: Mapping[str, Predictor]) -> list[str]:
 
     def array(name: str) -> NDArray[Any]:
         stored: NDArray[Any] = np.load(io.BytesIO(files[f"{name}.npy"]), allow_pickle=False)
-        return stored
+        # The file drops a record's alignment flag. numba would remember that type, and then take a slow path on
+        # every later call with real records.
+        return _copied(stored, _RECORDS.get(name, stored.dtype))
 
     moments = Moments(background=orjson.loads(files["background.json"]), **{name: array(name) for name in _ARRAYS})
     differing = set()
@@ -54,10 +58,14 @@ def _answers(moments: Moments, models: Mapping[str, Predictor]) -> dict[str, NDA
 
 
 def _array_bytes(array: NDArray[Any]) -> bytes:
-    # The padding between a record's fields holds stray bytes, which would change the bundle's version.
-    clean = np.zeros(array.shape, array.dtype)
-    for field in array.dtype.names or [...]:
-        clean[field] = array[field]
     stream = io.BytesIO()
-    np.save(stream, clean, allow_pickle=False)
+    np.save(stream, _copied(array, array.dtype), allow_pickle=False)
     return stream.getvalue()
+
+
+def _copied(array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Field by field onto zeros: stray bytes in a record's padding would change the bundle's version."""
+    copy = np.zeros(array.shape, dtype)
+    for field in array.dtype.names or [...]:
+        copy[field] = array[field]
+    return copy

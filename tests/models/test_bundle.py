@@ -55,6 +55,16 @@ def test_code_that_gives_other_answers_than_training_did_may_not_serve(files, an
         Bundle.load(resealed(files | {name: stream.getvalue()}))
 
 
+def test_the_vectors_warm_the_kernels_with_the_record_types_of_real_requests(files, monkeypatch):
+    model, seen = type(trained().bundle.models["overdue"]), []
+    inputs = model.inputs
+    monkeypatch.setattr(model, "inputs", lambda self, moments: seen.append(moments) or inputs(self, moments))
+    Bundle.load(files)
+    assert {records.dtype.isalignedstruct for moments in seen for records in (moments.asked, moments.instalments)} == {
+        True
+    }
+
+
 def test_a_model_file_that_this_release_cannot_read_is_refused(files):
     with pytest.raises(BadBundle, match="this release cannot read it"):
         Bundle.load(resealed(files | {f"default/{SPEC_FILE}": b"{}"}))
