@@ -4,7 +4,8 @@
 
 All derive the 17,640 features that all can express: the paper's cube with six statistics. Ours starts from the
 instalments and writes every value. The others are handed the indicators and a flag for each group, time condition and
-period, and may leave out borrowers without records. Each runs on one thread; they take turns group by group.
+period, and may leave out borrowers without records. Each runs on one thread and drops a piece's values once it has
+them, which is quickest. They take turns group by group.
 """
 
 import argparse
@@ -17,6 +18,7 @@ from app.features.cube import Axes, Feature, Plan, learn_axes
 from app.features.cube.layout import GROUP_BIT, MEMBER, Layout, Rules
 from app.features.cube.vocabulary import CONDITIONS
 from app.history.book import Book
+from app.history.moments import Moments
 from app.kernels import Floats
 from benchmarks.libraries import Library, timed
 from training.fitting import Samples
@@ -24,7 +26,7 @@ from training.samples import samples_for
 from training.simulation import FIRST_PAPER, simulate
 
 STATISTICS = ("sum", "mean", "min", "max", "std", "count")
-CHECKED_BORROWERS = 500
+BATCH = 250  # the first batch's values are compared
 
 
 def first_paper(borrowers: int) -> tuple[Samples, Axes]:
@@ -44,14 +46,17 @@ def load(peer: Library, axes: Axes, layout: Layout) -> None:
     peer.call("load", steps, axes.built_in)
 
 
-def ours(axes: Axes, layout: Layout, group: int) -> Floats:
-    """A block at a time, as in training. Keeps the checked borrowers' values, by window, indicator and statistic."""
-    kept, name = [], list(axes.groups)[group]
-    for condition, indicator in product(CONDITIONS, axes.built_in):
-        block = [Feature(indicator, name, each, condition, period) for period in axes.periods for each in STATISTICS]
-        kept.append(Plan(axes, block).by_feature(layout)[:, :CHECKED_BORROWERS].copy())
-    shape = len(CONDITIONS), len(axes.built_in), len(axes.periods), len(STATISTICS), -1
-    return np.reshape(kept, shape).swapaxes(1, 2).reshape(-1, shape[1], *shape[3:4], kept[0].shape[1])
+def in_batches(moments: Moments) -> list[Moments]:
+    return [moments.take(rows) for rows in np.split(np.arange(len(moments)), range(BATCH, len(moments), BATCH))]
+
+
+def ours(axes: Axes, layouts: list[Layout], group: int) -> Floats:
+    """Derives every batch, and returns the first one's values by window, indicator, statistic and borrower."""
+    name, members = list(axes.groups)[group], product(CONDITIONS, axes.periods, axes.built_in, STATISTICS)
+    plan = Plan(axes, [Feature(indicator, name, each, day, period) for day, period, indicator, each in members])
+    for layout in reversed(layouts):
+        values = plan.by_feature(layout)
+    return values.reshape(-1, len(axes.built_in), len(STATISTICS), values.shape[1])
 
 
 def theirs(peer: Library, axes: Axes, group: int, expected: Floats) -> float:
@@ -59,8 +64,8 @@ def theirs(peer: Library, axes: Axes, group: int, expected: Floats) -> float:
     job = f"group_{group}", list(product(CONDITIONS, axes.periods))
     if peer.name == "featuretools":
         peer.call("prepare", *job)
-    seconds = peer.call("derive", *job)[1]
-    for rows, wanted in zip(peer.call("results", CHECKED_BORROWERS)[0], expected, strict=True):
+    seconds = peer.call("derive", *job, BATCH)[1]
+    for rows, wanted in zip(peer.call("results")[0], expected, strict=True):
         found = np.full(wanted.shape, np.nan)
         found[..., rows[:, 0].astype(int)] = rows[:, 1:].T.reshape(*wanted.shape[:2], -1)
         found = np.where(np.isnan(found[:, 1:2]), np.nan, found)  # where there is no mean, their sum of nothing is 0
@@ -73,8 +78,9 @@ def main() -> None:
     parser.add_argument("--borrowers", type=int, default=85_236)
     samples, axes = first_paper(parser.parse_args().borrowers)
     rules = Rules.of(axes)
-    ours(axes, rules.lay_out(samples.moments.take(np.arange(10))), 0)  # loads the compiled kernels
-    layout, our_seconds = timed(rules.lay_out, samples.moments)
+    layout, batches = rules.lay_out(samples.moments), in_batches(samples.moments)
+    ours(axes, [rules.lay_out(batches[0])], 0)  # loads the compiled kernel
+    layouts, our_seconds = timed(list, map(rules.lay_out, batches))
     groups = range(len(axes.groups))
     with ExitStack() as stack:
         peers = [stack.enter_context(Library(name)) for name in ("Polars", "DuckDB", "featuretools")]
@@ -82,7 +88,7 @@ def main() -> None:
         for peer in peers:
             load(peer, axes, layout)
         for group in groups:
-            expected, spent = timed(ours, axes, layout, group)
+            expected, spent = timed(ours, axes, layouts, group)
             our_seconds += spent
             for peer in peers:
                 if peer.name != "featuretools" or group == groups[-1]:  # it is slow, so it does one sparse group only

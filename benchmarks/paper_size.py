@@ -15,6 +15,8 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from app.features.cube.layout import Rules
 from app.settings import Settings
 from app.store import ledger
@@ -59,6 +61,7 @@ def main() -> None:
     options = parser.parse_args()
     samples, axes = derivation.first_paper(options.borrowers)
     layout, features = Rules.of(axes).lay_out(samples.moments), Features(samples, axes)
+    checked = Rules.of(axes).lay_out(samples.moments.take(np.arange(derivation.BATCH)))
     deriving = binning = 0.0
     with Library("Polars") as polars, Library("toad") as toad:
         derivation.load(polars, axes, layout)
@@ -67,7 +70,7 @@ def main() -> None:
                 ours = train(options.borrowers, options.preset)
             for group in range(half, len(axes.groups), 2):
                 # The 14 harder statistics are taken to cost Polars no more each than the six that it derives.
-                deriving += derivation.theirs(polars, axes, group, derivation.ours(axes, layout, group)) * 20 / 6
+                deriving += derivation.theirs(polars, axes, group, derivation.ours(axes, [checked], group)) * 20 / 6
             values = features.draw(SAMPLED_FOR_TOAD)
             binning += with_toad(toad, values, features.folds.labels, features.bin(values))[0] * axes.size / 2
 

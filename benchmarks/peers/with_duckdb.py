@@ -17,14 +17,12 @@ def load(steps, indicators):
     )
 
 
-def derive(group, windows):
+def derive(group, windows, checked):
     select = f"select borrower, {state['totals']} from steps where {group}"
-    state["results"] = [
-        database.sql(f"{select} and {condition} and {period} group by borrower").to_arrow_table()
-        for condition, period in windows
-    ]
+    queries = (f"{select} and {condition} and {period} group by borrower" for condition, period in windows)
+    tables = (database.sql(query).to_arrow_table() for query in queries)
+    state["results"] = [table.filter(pc.less(table["borrower"], checked)) for table in tables]
 
 
-def results(borrowers):
-    tables = [table.filter(pc.less(table["borrower"], borrowers)) for table in state.pop("results")]
-    return [np.column_stack([column.to_numpy() for column in table.columns]).astype(float) for table in tables]
+def results():
+    return [np.column_stack([each.to_numpy() for each in table.columns]).astype(float) for table in state["results"]]

@@ -36,12 +36,12 @@ def prepare(group, windows):
     ]
 
 
-def derive(group, windows):
-    state["matrix"] = ft.calculate_feature_matrix(state["features"], state["entities"])
+def derive(group, windows, checked):
+    state["matrix"] = ft.calculate_feature_matrix(state["features"], state["entities"]).query("index < @checked")
 
 
-def results(borrowers):
-    matrix = state.pop("matrix").query("index < @borrowers")
+def results():
+    matrix = state.pop("matrix")
     parts = np.hsplit(matrix.to_numpy(float, copy=True), state["windows"])
     for part in parts:
         # pandas turns Std into the sample's deviation. The first column counts the records.

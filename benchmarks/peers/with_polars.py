@@ -9,7 +9,7 @@ def load(steps, indicators):
     state["steps"], state["indicators"] = pl.DataFrame(steps, nan_to_null=True), indicators
 
 
-def derive(group, windows):
+def derive(group, windows, checked):
     totals = [
         expression.alias(f"{name} {number}")
         for name in state["indicators"]
@@ -20,10 +20,14 @@ def derive(group, windows):
     ]
     steps = state["steps"].filter(group).lazy()
     state["results"] = [
-        steps.filter(condition, period).group_by("borrower").agg(totals).collect(engine="streaming")
+        steps.filter(condition, period)
+        .group_by("borrower")
+        .agg(totals)
+        .collect(engine="streaming")
+        .filter(pl.col("borrower") < checked)
         for condition, period in windows
     ]
 
 
-def results(borrowers):
-    return [frame.filter(pl.col("borrower") < borrowers).to_numpy().astype(float) for frame in state.pop("results")]
+def results():
+    return [frame.to_numpy().astype(float) for frame in state.pop("results")]

@@ -107,7 +107,7 @@ def _bin(
 def _cut(edges: Floats, ordered: Floats, specials: Floats) -> int:
     """Cut a sorted sample into pre-bins of about equal size. A value common enough to fill one gets its own."""
     enough = len(ordered) / PRE_BINS
-    edges[0], count, filled, first = -np.inf, 1, 0, 0
+    edges[0], count, filled, first, below = -np.inf, 1, 0, 0, -np.inf
     while first < len(ordered) and not np.isnan(ordered[first]):
         value, last = ordered[first], first + 1
         while last < len(ordered) and ordered[last] == value:
@@ -116,11 +116,25 @@ def _cut(edges: Floats, ordered: Floats, specials: Floats) -> int:
         for special in specials:
             is_special |= value == special
         if not is_special:
-            if filled and (filled >= enough or last - first >= enough) and count < PRE_BINS:
-                edges[count], count, filled = value, count + 1, 0
-            filled += last - first
+            if filled and (filled >= enough or last - first >= enough) and count < PRE_BINS and value < np.inf:
+                edges[count], count, filled = _round_between(below, value), count + 1, 0
+            filled, below = filled + last - first, value
         first = last
     return count
+
+
+@kernel
+def _round_between(below: float, above: float) -> float:
+    """The roundest number over `below` and at most `above`. It reads well, and gives away no borrower's amount."""
+    if below < 0 <= above:
+        return 0.0
+    unit = 10.0 ** np.floor(np.log10(abs(above)))
+    for _ in range(7):
+        edge = np.float32(np.floor((above + abs(above) * 6e-8) / unit) * unit)  # float32 may hold 0.3 as just under it
+        if below < edge <= above:
+            return float(edge)
+        unit /= 10
+    return above
 
 
 @kernel

@@ -10,12 +10,12 @@ from app.history.calendar import month_of, months_before
 from app.history.moments import Moments
 from app.history.records import NO_DAY
 from app.history.words import NO_WORD, word_code
-from app.kernels import Floats, Ints, Records, inline, kernel
+from app.kernels import Flags, Floats, Ints, Records, inline, kernel
 
 LARGEST = 1e18  # values are clipped to this size, so that no sum or ratio reaches NEVER
 BUILT_IN = len(INDICATORS)
 WINDOWS = len(PERIODS)
-AGE, MONTH, LENDER, MEMBER, FOLLOWS = range(5)
+AGE, MONTH, LENDER, MEMBER, MOMENT = range(5)
 GROUP_BIT = 3  # MEMBER has a bit for each time condition, then one for each group
 _GROUPED_BY = ("product", "lender", "term")
 
@@ -23,10 +23,9 @@ _GROUPED_BY = ("product", "lender", "term")
 class Layout(NamedTuple):
     offsets: Ints  # moment i owns steps offsets[i] to offsets[i + 1]
     values: Floats  # indicators by steps; NaN where unknown
-    # Each step's AGE in days, calendar MONTH, LENDER (numbered within its moment), MEMBER, and whether it FOLLOWS
-    # another of its moment.
-    facts: Ints
-    ends: Ints  # periods by moments: the step before which each ends, or 0 if it is empty
+    gappy: Flags  # the indicators that are unknown for any step
+    facts: Ints  # each step's AGE in days, calendar MONTH, LENDER (numbered within its moment), MEMBER and MOMENT
+    ends: Ints  # periods by moments: the step before which each ends
 
 
 class Rules(NamedTuple):
@@ -54,7 +53,7 @@ def indicator_rows(axes: Axes) -> dict[str, int]:
 @kernel
 def _lay_out(
     asked: Records, rows: Records, row_offsets: Ints, numbers: Floats, words: Ints, groups: Ints, columns: Ints
-) -> tuple[Ints, Floats, Ints, Ints]:
+) -> tuple[Ints, Floats, Flags, Ints, Ints]:
     offsets = np.zeros(len(asked) + 1, np.int64)
     picks, keys = np.empty(len(rows), np.int64), np.empty(len(rows), np.int64)
     count = 0
@@ -84,7 +83,7 @@ def _lay_out(
             facts[AGE, step] = today - instalment.event_day
             facts[MONTH, step] = month_of(instalment.event_day)
             facts[MEMBER, step] = _memberships(instalment, groups)
-            facts[FOLLOWS, step] = step > first
+            facts[MOMENT, step] = moment
             picks[step], keys[step] = step, instalment.lender
 
         _sort_by(keys, picks, first, last)
@@ -93,7 +92,13 @@ def _lay_out(
             lender += step > first and keys[step] != keys[step - 1]
             facts[LENDER, picks[step]] = lender
         _end_periods(ends, moment, facts, first, last, today)
-    return offsets, values, facts, ends
+    gappy = np.zeros(len(values), np.bool_)
+    for indicator in range(len(values)):
+        gaps = 0
+        for step in range(count):
+            gaps += np.isnan(values[indicator, step])
+        gappy[indicator] = gaps > 0
+    return offsets, values, gappy, facts, ends
 
 
 @kernel
@@ -150,13 +155,13 @@ def _fill_built_in(values: Floats, step: int, instalment: Any) -> None:
 @inline
 def _memberships(instalment: Any, groups: Ints) -> int:
     weekend = (instalment.event_day + 3) % 7 >= 5  # day 0 was a Thursday
-    bits = 0b101 if weekend else 0b011
+    bits: int = 0b011 + 2 * weekend
     term = NO_DAY - 1 if instalment.start_day == NO_DAY else instalment.due_day - instalment.start_day
     for group in range(len(groups)):
         by = groups[group, 0]
         key = instalment.product if by == 0 else instalment.lender if by == 1 else term
-        if (groups[group, 1] <= key <= groups[group, 2]) != (groups[group, 3] == 1):
-            bits |= 1 << (GROUP_BIT + group)
+        inside = (groups[group, 1] <= key) & (key <= groups[group, 2])
+        bits |= (inside ^ groups[group, 3]) << (GROUP_BIT + group)
     return bits
 
 
@@ -168,6 +173,6 @@ def _end_periods(ends: Ints, moment: int, facts: Ints, first: int, last: int, to
         days = span if period < 2 else today - months_before(today, span)
         while end < last and facts[AGE, end] <= days:
             end += 1
-        ends[period, moment] = end if end > first else 0
+        ends[period, moment] = end
     for period, records in enumerate((3, 5, 10, 30, last - first), 6):
-        ends[period, moment] = min(first + records, last) if last > first else 0
+        ends[period, moment] = min(first + records, last)

@@ -25,9 +25,9 @@ class Plan:
         for row, (indicator, group, statistic, condition, period) in enumerate(features):
             longer = PERIODS[period].longer if statistic == "ratio_to_longer" else period
             spec = _STATISTICS[statistic], _PERIODS[period], _PERIODS[longer], row
-            by_slice.setdefault((indicators[indicator], groups[group], _CONDITIONS[condition]), []).append(spec)
+            by_slice.setdefault((groups[group], _CONDITIONS[condition], indicators[indicator]), []).append(spec)
         slices, specs = [], []
-        for key, its_specs in by_slice.items():
+        for key, its_specs in sorted(by_slice.items()):
             specs += sorted(its_specs)
             statistics, periods, longer_periods, _ = zip(*its_specs, strict=True)
             slices.append((*key, _mask(statistics), _mask(periods + longer_periods), len(specs)))

@@ -96,13 +96,31 @@ def test_both_the_number_and_the_size_of_bins_are_limited():
 
 
 def test_a_cut_is_shown_as_the_value_was_written():
-    values, labels = outcomes((0.01, 20, 280), (0.0249, 80, 70), (0.025, 80, 70))
+    values, labels = outcomes((0.0248, 20, 280), (0.0249, 80, 70), (0.025, 80, 70))
     chosen = select_columns(values, labels, [column()]).chosen
     assert [(row.label, row.rows) for row in chosen.tables[0].rows[:2]] == [
         ("under 0.0249", 300),
         ("0.0249 or more", 300),
     ]
     assert np.bincount(chosen.bins[0].index(values)).tolist() == [300, 300]
+
+
+@pytest.mark.parametrize(
+    ("below", "above", "edge"),
+    [
+        (0, 1, 1),
+        (30, 31, 31),
+        (1 / 31, 1 / 30, 0.033),
+        (50_212.4, 51_781.95, 51_000),
+        (-3, 8, 0),
+        (-9, -7.5, -8),
+        (0.6, 0.7, 0.7),
+        (-np.inf, 5, 0),
+    ],
+)
+def test_an_edge_is_the_roundest_number_that_parts_its_bins(below, above, edge):
+    values, labels = outcomes((below, 20, 280), (above, 160, 140), (np.inf, 90, 10))
+    assert select_columns(values, labels, [column()]).chosen.bins[0].edges == (edge,)
 
 
 def test_special_values_stay_out_of_the_intervals():
@@ -137,8 +155,8 @@ def test_real_signals_are_found_among_copies_and_noise():
     labels = (draw.logistic(size=4_000) < signals @ [1.2, -0.8, 0.5] - 1.5).astype(np.int64)
     values = np.hstack([draw.normal(size=(4_000, 300)), signals, signals[:, :1] * 2])
     found = select_columns(values, labels, [column()] * 304, recipe=Recipe(size=3))
-    assert found.chosen.extras == [300, 301, 302]
-    assert 303 not in found.shortlist.extras
+    assert found.chosen.extras in ([300, 301, 302], [303, 301, 302])
+    assert not {300, 303} <= set(found.shortlist.extras)
 
 
 def test_cross_fitting_does_not_flatter_a_column_that_only_names_the_borrower():
