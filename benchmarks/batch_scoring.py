@@ -21,14 +21,14 @@ from app.store.bulk import insert_rows
 from app.store.database import writing
 from app.store.ledger_tables import histories
 from benchmarks.serving_peers.models import Models
-from benchmarks.trained_home import latecast, opened, prepare, ready_made
+from benchmarks.trained_home import latecast, opened, prepare, ready_made, shuffled_requests
 
 BORROWERS, ROUNDS, BATCH = 100_000, 5, 128
 
 
 def multiply(home: Path, portfolio: Path, requests: Path) -> None:
     """Only the packed histories are copied, since scoring reads nothing else."""
-    outcomes = pl.read_csv(portfolio / "outcomes.csv", infer_schema=False).unique("borrower_id", maintain_order=True)
+    outcomes = shuffled_requests(portfolio).unique("borrower_id", maintain_order=True)
     copies = pl.concat(outcomes.with_columns(copy=pl.lit(n)) for n in range(-(-BORROWERS // len(outcomes))))
     copies = copies.head(BORROWERS).with_columns(copy=pl.format("{}-{}", "copy", "borrower_id"))
     database = opened(home)
@@ -37,8 +37,7 @@ def multiply(home: Path, portfolio: Path, requests: Path) -> None:
         rows = ((copy, found[of][0], *found[of][1]) for copy, of in copies.select("copy", "borrower_id").iter_rows())
         insert_rows(connection, histories, histories.c.keys(), rows)
     database.close()
-    copies = copies.with_columns(borrower_id="copy").drop("copy", "overdue", "defaulted", strict=False)
-    copies.sample(fraction=1, shuffle=True, seed=0).write_csv(requests)
+    copies.with_columns(borrower_id="copy").drop("copy").sample(fraction=1, shuffle=True, seed=0).write_csv(requests)
 
 
 def timed(run) -> tuple[float, float]:

@@ -17,6 +17,7 @@ import psutil
 
 
 class Run(NamedTuple):
+    answered: int
     rate: float  # requests a second
     p50: float  # milliseconds
     p99: float
@@ -27,6 +28,17 @@ def free_port() -> int:
     with socket.socket() as listener:
         listener.bind(("127.0.0.1", 0))
         return listener.getsockname()[1]
+
+
+def lines(path: Path, bodies: list[object]) -> Path:
+    path.write_text("".join(f"{json.dumps(body)}\n" for body in bodies))
+    return path
+
+
+def cpu_seconds(pid: int) -> float:
+    """Of a process and its children."""
+    parent = psutil.Process(pid)
+    return sum(sum(one.cpu_times()[:4]) for one in (parent, *parent.children(recursive=True)))
 
 
 @dataclass
@@ -55,20 +67,16 @@ class Target:
         headers = [part for name, value in self.headers.items() for part in ("-H", f"{name}: {value}")]
         script = Path(__file__).with_name("requests.lua")
         command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}", *headers, "-s", script, self.url, self.bodies]
-        before = self._cpu()
+        before = cpu_seconds(self.process.pid)
         found = json.loads(subprocess.run(command, capture_output=True, check=True).stdout.splitlines()[-1])
         if found["failed"] or not found["answered"]:
             raise RuntimeError(f"{self.url} failed {found['failed']} requests of {found['answered']}.")
-        cpu = (self._cpu() - before) * 1e6 / found["answered"]
-        return Run(found["answered"] / found["seconds"], found["p50"], found["p99"], cpu)
+        cpu = (cpu_seconds(self.process.pid) - before) * 1e6 / found["answered"]
+        return Run(found["answered"], found["answered"] / found["seconds"], found["p50"], found["p99"], cpu)
 
     def signal(self, number: int) -> None:
         with contextlib.suppress(ProcessLookupError):
             os.killpg(self.process.pid, number)
-
-    def _cpu(self) -> float:
-        server = psutil.Process(self.process.pid)
-        return sum(sum(one.cpu_times()[:2]) for one in (server, *server.children(recursive=True)))
 
 
 @contextlib.contextmanager

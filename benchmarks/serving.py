@@ -22,28 +22,23 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 
 from app.store import registry
 from benchmarks.environments import python_with
-from benchmarks.load import Run, Target, free_port, serving
-from benchmarks.trained_home import environment, latecast, prepare, ready_made
+from benchmarks.load import Run, Target, free_port, lines, serving
+from benchmarks.trained_home import environment, latecast, prepare, ready_made, shuffled_requests
 
 ROUNDS, SECONDS, CONNECTIONS, CHECKED = 3, 2, 32, 200
 PEERS = Path(__file__).with_name("serving_peers")
 _FAST = ("onnxruntime==1.32.0", "orjson", "httptools")
-# Feast 0.63 is the last release that installs beside MLServer. The other pins spare pip a search that it gives up.
+FEAST = "feast==0.69.0"
+# The pins of protobuf and OpenTelemetry spare pip a search that it gives up.
 MLSERVER = ("mlserver==1.7.1", "feast==0.63.0", _FAST[0], "protobuf==6.33.6")
 MLSERVER += tuple(f"opentelemetry-instrumentation-{part}==0.67b1" for part in ("fastapi", "grpc"))
 MLSERVER += ("opentelemetry-sdk==1.46.1", *_FAST[1:])
-BENTOML = ("bentoml==1.4.40", "feast==0.69.0", *_FAST, "uvloop")
+BENTOML = ("bentoml==1.4.40", FEAST, *_FAST, "uvloop")
 NO_TELEMETRY = {"BENTOML_DO_NOT_TRACK": "True", "FEAST_USAGE": "False", "DO_NOT_TRACK": "1"}
 BATCHING = {"max_batch_size": 32, "max_batch_time": 0.002}
-
-
-def lines(path: Path, bodies: list[object]) -> Path:
-    path.write_text("".join(f"{json.dumps(body)}\n" for body in bodies))
-    return path
 
 
 def tensor(text: str) -> dict[str, object]:
@@ -53,6 +48,8 @@ def tensor(text: str) -> dict[str, object]:
 def start_peers(stack: ExitStack, work: Path, bundle: Path, ids: list[str], features: np.ndarray) -> dict[str, Target]:
     np.savez(work / "features.npz", ids=ids, features=features)
     pythons = {"mlserver": python_with(*MLSERVER), "bentoml": python_with(*BENTOML)}
+    # The last Feast that pip installs beside MLServer is far slower. The new one conflicts only over its own server.
+    subprocess.run([pythons["mlserver"], "-m", "pip", "install", "--quiet", "--no-deps", FEAST], check=True)
     shared = NO_TELEMETRY | {"PYTHONPATH": str(PEERS), "BUNDLE": str(bundle), "BENTOML_HOME": str(work / "bentoml")}
     settings = {peer: shared | {"FEATURE_STORE": str(work / peer)} for peer in pythons}
     for peer, python in pythons.items():
@@ -137,8 +134,7 @@ def main() -> None:
         work = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         home = work / "home"
         bundle = prepare(home, arguments.portfolio, arguments.trained)
-        outcomes = pl.read_csv(arguments.portfolio / "outcomes.csv", infer_schema=False)
-        requests = outcomes.drop("overdue", "defaulted", strict=False).sample(fraction=1, shuffle=True, seed=0)
+        requests = shuffled_requests(arguments.portfolio)
         requests.write_csv(work / "requests.csv")
         ids, features = ready_made(home, bundle, work / "requests.csv")
 

@@ -49,6 +49,11 @@ def prepare(home: Path, portfolio: Path, trained: Path | None) -> Bundle:
     return bundle
 
 
+def shuffled_requests(portfolio: Path) -> pl.DataFrame:
+    outcomes = pl.read_csv(portfolio / "outcomes.csv", infer_schema=False)
+    return outcomes.drop("overdue", "defaulted", strict=False).sample(fraction=1, shuffle=True, seed=0)
+
+
 def ready_made(home: Path, bundle: Bundle, requests: Path) -> tuple[pl.Series, np.ndarray]:
     """Each request's borrower, and its features as `serving_peers.models` takes them."""
     asked, database = read_requests(requests, bundle.policy), opened(home)

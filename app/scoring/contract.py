@@ -78,7 +78,7 @@ Time = Annotated[
     PlainSerializer(datetime.isoformat),
     WithJsonSchema({"type": "string", "pattern": f"^{_TIME}$"}),
 ]
-Events = dict[str, list[dict[str, Any]]]
+Events = dict[str, Any]  # checked as `POST /events` checks them
 
 
 class ScoreRequest(BaseModel):

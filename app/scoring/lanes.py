@@ -5,7 +5,9 @@ import math
 import threading
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from queue import SimpleQueue
 from typing import Any, Generic, TypeVar
 
 from app.errors import Unavailable
@@ -32,53 +34,75 @@ class TimedOut(Unavailable):
         super().__init__("The database is busy or hung. Send the request again, a score with the same Idempotency-Key.")
 
 
-def seconds_left() -> float:
-    """Until the caller of this thread's work is told that it failed."""
-    return float(getattr(_work, "deadline", math.inf)) - time.monotonic()
-
-
 def ensure_awaited() -> None:
     """Call before a commit, so that work which was given up on stores nothing."""
-    if seconds_left() <= 0:
+    if time.monotonic() >= getattr(_work, "deadline", math.inf):
         raise TimedOut
 
 
 class Lane:
-    """Threads for one kind of work, so that no other kind waits behind it."""
+    """Threads for one kind of work, so that no other kind waits behind it. Use it from the event loop only.
+
+    Unlike an executor's, its threads are daemons: one that hangs on the database does not keep the process alive.
+    """
 
     def __init__(self, name: str, *, threads: int, room: int, seconds: float) -> None:
-        self._pool = ThreadPoolExecutor(threads, name)
+        self._name = name
+        self._most_threads = threads
         self._room = room
         self._seconds = seconds
+        self._queue: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+        self._threads = self._unfinished = 0
 
     async def run(self, function: Callable[..., Result], *arguments: Any) -> Result:
-        if not self._room:
-            raise Overloaded
-        loop = asyncio.get_running_loop()
-        outcome: asyncio.Future[Result] = loop.create_future()
-        deadline = time.monotonic() + self._seconds
+        outcome: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
+        self.start(partial(function, *arguments), partial(_settle, outcome))
+        return await outcome
+
+    def start(self, function: Callable[[], Result], then: Callable[[Result | Exception], None]) -> None:
+        """`then` is called once, on the event loop."""
+        if self._unfinished >= self._room:
+            return then(Overloaded())
+        loop, deadline, late = asyncio.get_running_loop(), time.monotonic() + self._seconds, False
 
         def work() -> None:
             _work.deadline = deadline
             try:
                 ensure_awaited()
-                result: Result | Exception = function(*arguments)
+                result: Result | Exception = function()
             except Exception as error:
                 result = error
-            loop.call_soon_threadsafe(finish, result)
+            except BaseException as panic:  # Polars reports its own faults this way
+                result = RuntimeError(type(panic).__name__)
+            with suppress(RuntimeError):  # the server has stopped
+                loop.call_soon_threadsafe(finish, result)
 
         def finish(result: Result | Exception) -> None:
-            self._room += 1
-            timer.cancel()
-            _settle(outcome, result)
+            self._unfinished -= 1
+            if not late:
+                timer.cancel()
+                then(result)
 
-        self._room -= 1
-        timer = loop.call_later(self._seconds, lambda: _settle(outcome, TimedOut()))
-        self._pool.submit(work)
-        return await outcome
+        def give_up() -> None:
+            nonlocal late
+            late = True
+            then(TimedOut())
+
+        timer = loop.call_later(self._seconds, give_up)
+        self._unfinished += 1
+        if self._threads < min(self._unfinished, self._most_threads):
+            self._threads += 1
+            threading.Thread(target=self._serve, name=self._name, daemon=True).start()
+        return self._queue.put(work)
 
     def close(self) -> None:
-        self._pool.shutdown(wait=False, cancel_futures=True)
+        for _ in range(self._threads):
+            self._queue.put(None)
+
+    def _serve(self) -> None:
+        while work := self._queue.get():
+            work()
+            del work  # or an idle thread would keep the last request's rows
 
 
 class Batcher(Generic[Job, Result]):
@@ -95,7 +119,7 @@ class Batcher(Generic[Job, Result]):
         self._size = size
         self._room = room
         self._waiting: list[tuple[Job, asyncio.Future[Result]]] = []
-        self._running: asyncio.Task[None] | None = None
+        self._running = False
 
     def submit(self, job: Job) -> asyncio.Future[Result]:
         if len(self._waiting) >= self._room:
@@ -103,22 +127,25 @@ class Batcher(Generic[Job, Result]):
         loop = asyncio.get_running_loop()
         outcome: asyncio.Future[Result] = loop.create_future()
         self._waiting.append((job, outcome))
-        if self._running is None:
-            self._running = loop.create_task(self._drain())
+        if not self._running:
+            self._running = True
+            loop.call_soon(self._start)  # after the other requests that the loop has already read
         return outcome
 
-    async def _drain(self) -> None:
-        while self._waiting:
-            batch, self._waiting = self._waiting[: self._size], self._waiting[self._size :]
-            try:
-                results = await self._lane.run(self._work, [job for job, _ in batch])
-            except Exception as error:
-                if isinstance(error, Unavailable):  # those behind would each wait for the same fault
-                    batch, self._waiting = batch + self._waiting, []
-                results = [error] * len(batch)
-            for (_, outcome), result in zip(batch, results, strict=True):
-                _settle(outcome, result)
-        self._running = None
+    def _start(self) -> None:
+        batch, self._waiting = self._waiting[: self._size], self._waiting[self._size :]
+        self._running = bool(batch)
+        if batch:
+            self._lane.start(partial(self._work, [job for job, _ in batch]), partial(self._finish, batch))
+
+    def _finish(
+        self, batch: list[tuple[Job, asyncio.Future[Result]]], results: Sequence[Result | Exception] | Exception
+    ) -> None:
+        if isinstance(results, Unavailable):  # those behind would each wait for the same fault
+            batch, self._waiting = batch + self._waiting, []
+        for place, (_, outcome) in enumerate(batch):
+            _settle(outcome, results if isinstance(results, Exception) else results[place])
+        self._start()
 
 
 def _settle(outcome: asyncio.Future[Result], result: Result | Exception) -> None:

@@ -69,9 +69,10 @@ class Scorer:
             checked = await self._general.run(self._check, ask)
             if isinstance(checked, bytes):
                 return checked
-            if request.dry_run:
+            if checked.rows and request.dry_run:
                 return await self._general.run(self._on_champion, lambda live: self._preview(live, ask, checked))
-            return await self._events.lane.run(self._on_champion, lambda live: self._append(live, ask, checked))
+            if checked.rows:
+                return await self._events.lane.run(self._on_champion, lambda live: self._append(live, ask, checked))
         if not request.explain:
             try:
                 return await self._batcher.submit(ask)

@@ -29,8 +29,8 @@ def bearer(request: Request) -> str | None:
     return secret.strip() if scheme.lower() == "bearer" else None
 
 
-def needs(scope: str | None) -> Any:
-    """A dependency that admits keys with this scope or, for None, any key."""
+def needs(scope: str) -> Any:
+    """A dependency that admits keys with this scope."""
 
     async def admitted(request: Request, service: ServiceDep, _: Annotated[object, Security(BEARER)]) -> Caller:
         caller = await service.callers.admit(bearer(request), scope)

@@ -5,6 +5,7 @@ from collections import Counter
 from typing import Any
 
 from fastapi import Request
+from starlette.requests import ClientDisconnect
 
 from app import limits
 from app.errors import LatecastError, TooLarge
@@ -20,7 +21,14 @@ class BadJson(LatecastError):
 
 
 async def read_object(request: Request) -> dict[str, Any]:
-    body = await request.body()
+    chunks, more = [], True
+    while more:  # `request.body()` does the same through a generator, which every score would pay for
+        message = await request.receive()
+        if message["type"] != "http.request":
+            raise ClientDisconnect
+        chunks.append(message.get("body", b""))
+        more = message.get("more_body", False)
+    body = b"".join(chunks)
     return _parse(body) if len(body) <= _SMALL_BYTES else await service_of(request).blocking(_parse, body)
 
 

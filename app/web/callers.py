@@ -42,7 +42,7 @@ class Callers:
         return caller
 
     def remembered(self, secret: str | None) -> Caller | None:
-        """Who held this key when it was last admitted. Only for a score, whose transaction checks it again."""
+        """Who held this key when it was last admitted. It may have been revoked since."""
         return self._remembered.get(keys.hash_of(secret)) if secret else None
 
     def close(self) -> None:

@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import signal
 import socket
+import sys
 import tempfile
 import threading
 from collections.abc import Callable
@@ -90,6 +91,8 @@ def _worker(settings: Settings) -> Any:
     # Full collections would walk every object that the libraries made at import, in the middle of a request.
     gc.freeze()
     gc.set_threshold(20_000, 20, 20)
+    # A batch gives up the GIL dozens of times, and would wait this long for it each time behind a slow request.
+    sys.setswitchinterval(0.0005)
     return create_app(settings)
 
 

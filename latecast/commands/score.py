@@ -1,3 +1,4 @@
+import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -17,6 +18,7 @@ def score(
     cluster: Annotated[str | None, typer.Option(help="A Dask scheduler's address. Default: this machine.")] = None,
 ) -> None:
     """Score many borrowers with the live model, in the order given."""
+    gc.set_threshold(500_000)  # scoring leaves few cycles, and looking for them would take a tenth of its time
     from app.scoring.batch import score_file
     from app.settings import Settings
     from app.store.database import Database
@@ -24,6 +26,7 @@ def score(
 
     with tasks_on(cluster) as tasks:
         summary = score_file(Database.open(Settings()), requests, output, tasks, as_of=as_of, explain=explain)
+    gc.freeze()  # or leaving would walk every library's objects
     print(f"Wrote {summary.scored:,} scores of model {summary.model_version} to {output}.")
     if summary.unknown:
         print(f"{summary.unknown:,} more rows name an unknown borrower, and have no probability. Ids are exact text.")

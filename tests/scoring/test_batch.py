@@ -1,5 +1,4 @@
 import csv
-import pickle
 
 import pytest
 
@@ -10,17 +9,10 @@ from app.scoring.batch import score_file
 from app.settings import Settings
 from app.store import ledger
 from app.store.database import writing
-from app.tasks import Threads
+from app.tasks import Threads, tasks_on
 from tests.serving import AS_OF, BORROWERS, Deployment, loan
+from tests.test_cluster import local_cluster
 from tests.trained import trained
-
-
-class Elsewhere:
-    """Runs tasks as a cluster would: on copies."""
-
-    def map(self, work, shared, blocks):
-        work, shared = pickle.loads(pickle.dumps((work, shared)))
-        return (pickle.loads(pickle.dumps(work(shared, pickle.loads(pickle.dumps(block))))) for block in blocks)
 
 
 @pytest.fixture(scope="module", params=["sqlite", "postgresql"])
@@ -73,12 +65,13 @@ def test_a_score_is_the_same_in_training_in_a_file_and_over_http(deployment, cli
         assert (line["loan_id"], line["due_date"], float(line["due_amount"])) == tuple(answer["repayment"].values())
 
 
-def test_rows_keep_their_order_over_chunks_and_machines_and_unknown_borrowers_get_a_notice(scored, monkeypatch):
+def test_rows_keep_their_order_over_chunks_on_a_cluster_and_unknown_borrowers_get_a_notice(scored, monkeypatch):
     ids = ["gone", "=1+1", *BORROWERS[5::-1], "7", BORROWERS[0]]
     requests = [{"borrower_id": borrower_id, "as_of": AS_OF} for borrower_id in ids]
     whole = scored(requests)
     monkeypatch.setattr(batch, "CHUNK", 2)
-    lines = scored(requests, Elsewhere())
+    with local_cluster(2, processes=False) as cluster, tasks_on(cluster.scheduler_address) as tasks:
+        lines = scored(requests, tasks)
     assert [line["borrower_id"] for line in lines] == ["gone", "'=1+1", *ids[2:]]
     assert [line["overdue_points"] for line in lines] == [line["overdue_points"] for line in whole]
     unknown = [(line["overdue_probability"], line["default_probability"], line["notices"]) for line in lines[:2]]

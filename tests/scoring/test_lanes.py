@@ -45,7 +45,7 @@ def test_work_that_timed_out_commits_nothing_and_keeps_its_place_until_it_ends()
         with pytest.raises(Overloaded):
             await lane.run(hang)
         release.set()
-        while not lane._room:
+        while lane._unfinished:
             await asyncio.sleep(0.01)
 
     asyncio.run(run())

@@ -1,6 +1,8 @@
 """Dependencies that stop, hang or go back in time."""
 
 import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -9,7 +11,7 @@ from app.scoring import scorer
 from app.settings import Settings
 from app.store import cache
 from tests.servers import Postgres, Redis, wait_until
-from tests.serving import BORROWERS, Deployment, loan, together
+from tests.serving import BORROWERS, Deployment, authorized, loan, together
 
 B = BORROWERS[0]
 
@@ -84,6 +86,23 @@ def test_redis_gives_nothing_of_another_deployment_or_of_a_database_before_its_r
     assert days_overdue_after(tmp_path / "other", "2025-03-13") == [3, 3]
 
 
+def test_overload_gets_a_quick_503_and_what_was_queued_is_answered(deployment, monkeypatch):
+    monkeypatch.setattr(scorer, "QUEUE", 2)
+    with deployment.served() as client, ThreadPoolExecutor(3) as pool:
+        client.scored(B)
+        batcher, release, real = client.service.scorer._batcher, threading.Event(), scorer.draft
+        monkeypatch.setattr(scorer, "draft", lambda *arguments: release.wait() and real(*arguments))
+        queued = [pool.submit(client.score, B)]
+        wait_until(lambda: batcher._running and not batcher._waiting)
+        queued += [pool.submit(client.score, B) for _ in range(2)]
+        wait_until(lambda: len(batcher._waiting) == 2)
+        refused = client.score(B)
+        release.set()
+        assert (refused.json()["code"], refused.headers["retry-after"]) == ("overloaded", "1")
+        assert [future.result().status_code for future in queued] == [200] * 3
+    assert deployment.stored_scores() == 4
+
+
 def test_a_database_that_stops_or_hangs_gives_503_and_the_server_recovers(tmp_path, monkeypatch):
     monkeypatch.setattr(scorer, "TIMEOUT_SECONDS", 1.5)
     with (
@@ -95,7 +114,8 @@ def test_a_database_that_stops_or_hangs_gives_503_and_the_server_recovers(tmp_pa
         postgres.stop()
         for response in (client.score(B), client.events(repayments=[loan("lost")]), client.get("/readyz")):
             assert (response.status_code, response.headers["retry-after"]) == (503, "1")
-        assert client.get("/livez").status_code == 200
+        assert [client.get(path).status_code for path in ("/livez", "/metrics")] == [200, 200]
+        assert client.get("/metrics", headers=authorized("lc_unknown")).status_code == 503
         postgres.start()
         assert wait_until(lambda: client.score(B, dry_run=True).json().get("overdue_probability")) == expected
 
@@ -103,6 +123,6 @@ def test_a_database_that_stops_or_hangs_gives_503_and_the_server_recovers(tmp_pa
         assert {response.json()["code"] for response in together(lambda _: client.score(B), 8)} == {"timed_out"}
         postgres.resume()
         assert wait_until(lambda: client.score(B, dry_run=True).json().get("overdue_probability")) == expected
-        wait_until(lambda: client.service.scorer._lane._room == 3)
+        wait_until(lambda: not client.service.scorer._lane._unfinished)
         deployment.database.close()  # its connections are from before the stop
         assert (deployment.stored_scores(), client.history("lost").status_code) == (0, 404)
