@@ -107,7 +107,7 @@ def _with_driver(sentence: str, group: Group, readings: Readings) -> tuple[str, 
     lead = adverse[0]
     if is_pattern(lead.name):
         return f"{_clause(lead.text)}; {sentence}", None
-    if pattern := next((one for one in adverse if readings.matches(one.name)), None):
+    if pattern := next((one for one in adverse if one.log_odds >= LEAST_LOG_ODDS and readings.matches(one.name)), None):
         sentence = f"{sentence}; {_clause(pattern.text)}"
     reading = readings.of(lead.name)
     if (

@@ -104,7 +104,7 @@ def timing(record: Record) -> Facts | None:
     if len(paid) == 1:
         sentence = f"the only repayment made so far came {when} its due date"
     else:
-        sentence = f"{len(early) or 'none'} of the last {len(paid)} repayments made came ahead of the due date"
+        sentence = f"of the last {len(paid)} repayments made, {len(early) or 'none'} {was(len(early) or 1)} early"
         if len(early):
             sentence += f", by {'at most ' if len(early) > 1 else ''}{counted(int(early.max()), 'day')}"
         sentence += f"; the most recent came {when} its due date"
@@ -240,7 +240,7 @@ def _paid_and_due(steps: Records, record: Record) -> str | None:
         return None
     if paid == NOT_RECORDED:
         return f"{due} was due on {_last(steps, record)}"
-    return f"{paid} was paid {'' if due == NOT_RECORDED else f'against {due} '}on {_last(steps, record)}"
+    return f"{paid} was paid {'' if due == NOT_RECORDED else f'against {due} due '}on {_last(steps, record)}"
 
 
 def _total(values: Records) -> str:

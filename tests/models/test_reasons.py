@@ -102,6 +102,7 @@ def test_each_background_column_is_its_own_reason(late):
         ({"pattern:p2p": 0.3}, "Applied to a p2p lender; {}."),
         ({"pattern:p2p": 0.1, "inquiries:any.days": 0.3}, "{}; applied to a p2p lender."),
         ({"pattern:p2p": -0.1, "pattern:bank": 0.1, "inquiries:any.days": 0.3}, "{}."),
+        ({"pattern:p2p": 0.0001, "inquiries:any.days": 0.3}, "{}."),
         ({"pattern:bank": 0.3}, 'Nothing in the last 12 months fits "applied to a bank"; {}.'),
     ],
 )

@@ -121,15 +121,15 @@ def last_came(truth, only, days, side):
     return bool(only) == (len(truth.paid) == 1) and came(truth.paid[-1], days, side)
 
 
-@claim(r"(none|\d+) of the last (\d+) repayments made came ahead of the due date(?:, by (?:at most )?(\d+) days?)?")
-def some_came_early(truth, early, count, most):
+@claim(r"of the last (\d+) repayments made, (none|\d+) (?:was|were) early(?:, by (?:at most )?(\d+) days?)?")
+def some_came_early(truth, count, early, most):
     days = [ahead(one) for one in truth.paid[-int(count) :] if ahead(one) > 0]
     return (
         int(count) <= len(truth.paid) and early == str(len(days) or "none") and max(days, default=0) == int(most or 0)
     )
 
 
-@claim(rf"(?:({SUM}) was paid (?:against ({SUM}) )?|({SUM}) was due )on ({LAST})")
+@claim(rf"(?:({SUM}) was paid (?:against ({SUM}) due )?|({SUM}) was due )on ({LAST})")
 def totals(truth, paid, against, due, last):
     said = {"paid_amount": paid, "due_amount": against or due}
     return all(exact(said[name]) == sum(exact(one[name]) for one in truth.last(last)) for name in said if said[name])

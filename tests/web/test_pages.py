@@ -96,7 +96,7 @@ def test_each_matched_pattern_is_marked_in_the_grid_by_a_letter(visit, site):
 def test_an_empty_history_is_said_in_words(visit):
     with visit("/explain/new", width=PHONE) as page:
         expect(page.locator("main")).to_contain_text("No past repayment was on record")
-        expect(page.locator("#inquiries")).to_contain_text("There were none.")
+        expect(page.locator("#inquiries")).to_contain_text("There were none in these months.")
         expect(page.locator(".step")).to_have_count(0)
         assert_fits(page)
 
