@@ -46,7 +46,7 @@ def posted_report(database: Database) -> tuple[int, str | None]:
 def claim(database: Database, unless_within_seconds: float) -> bool:
     """Whether it falls to this server to check now. Of several that ask together, one is told yes."""
     moment = now()
-    unclaimed = monitoring.c.claimed_at.not_between(moment - int(unless_within_seconds * 1e6), moment + 60_000_000)
+    unclaimed = ~monitoring.c.claimed_at.between(moment - int(unless_within_seconds * 1e6), moment + 60_000_000)
     with writing(database.service) as connection:
         return bool(connection.execute(monitoring.update().where(unclaimed).values(claimed_at=moment)).rowcount)
 

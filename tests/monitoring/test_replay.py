@@ -15,7 +15,7 @@ from tests.lending import inquiry, instalment, payment
 from tests.monitoring.portfolios import command, score, send
 from tests.serving import BORROWERS, Deployment, authorized, challenger, loan
 
-SCORES, CALLERS, ROUNDS = 10_000, 10, 10
+CALLERS, ROUNDS = 10, 10
 
 
 def corrected(settings):
@@ -27,14 +27,15 @@ def change(engine, statement, **values):
         assert connection.execute(sa.text(statement), values).rowcount
 
 
-def test_ten_thousand_scores_made_amid_events_corrections_and_a_promotion_replay_with_no_difference(settings):
+@pytest.mark.parametrize(("settings", "total"), [("sqlite", 10_000), ("postgresql", 1000)], indirect=["settings"])
+def test_scores_made_amid_events_corrections_and_a_promotion_replay_with_no_difference(settings, total):
     with Deployment(settings) as deployment, deployment.served() as client, ThreadPoolExecutor(CALLERS) as pool:
         deployment.publish(challenger())
 
         def call(seed):
             draw, connection = random.Random(seed), http.client.HTTPConnection("127.0.0.1", client.base_url.port)
             headers = authorized(deployment.key) | {"Content-Type": "application/json"}
-            for _ in range(SCORES // CALLERS // ROUNDS):
+            for _ in range(total // CALLERS // ROUNDS):
                 asked = {"borrower_id": draw.choice(BORROWERS)} | draw.choice(
                     [{}, {"as_of": "2025-06-01"}, {"loan_id": "extra"}, {"product": "Car", "due_amount": 12.5}]
                 )
@@ -64,7 +65,7 @@ def test_ten_thousand_scores_made_amid_events_corrections_and_a_promotion_replay
             versions, positions = connection.execute(spread).one()
     assert versions == 2 and positions > ROUNDS
     replayed = command(settings, "replay")
-    assert (replayed.exit_code, replayed.stdout) == (0, "Replayed 10,000 scores: no difference.\n")
+    assert (replayed.exit_code, replayed.stdout) == (0, f"Replayed {total:,} scores: no difference.\n")
 
 
 @pytest.fixture

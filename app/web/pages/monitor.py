@@ -13,6 +13,7 @@ from app.history.calendar import now
 from app.models.bundle import MODELS
 from app.monitoring import board
 from app.monitoring.report import ModelMonth, Month, Report
+from app.scoring.contract import Notice
 from app.web.auth import REFUSALS
 from app.web.pages.readers import ReaderDep
 from app.web.pages.rendering import PRIVATE, page, page_router, wants_page
@@ -25,7 +26,7 @@ FRESH_SECONDS = 60
 PATIENCE_SECONDS = 25  # after which the reader gets the report before
 FEATURES_SHOWN = 8
 _AXIS_STEPS = (0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.25)
-_MONTH_LABELS = 6  # that fit a phone
+_MONTH_LABELS = 4  # that fit a phone
 
 _ANSWERS: dict[int | str, dict[str, Any]] = {
     200: {"model": Report, "content": {"text/html": {"schema": {"type": "string"}}}},
@@ -80,6 +81,7 @@ def _page(request: Request, text: str, asked: tuple[str, str]) -> Response:
         report=report,
         models={name: (months, _chart(months)) for name, months in models.items() if months},
         chosen=chosen or next(reversed(sampled), None),
+        notices=[notice for notice in Notice if any(notice in month.notices for month in report.months)],
         features_shown=FEATURES_SHOWN,
         month_name=_month_name,
     )
@@ -94,11 +96,11 @@ def _chart(months: Sequence[tuple[Month, ModelMonth]]) -> Chart:
     highest = max(max(predicted, actual or 0) for predicted, actual in rates)
     step = next(step for step in _AXIS_STEPS if highest <= 4 * step)
     steps = max(math.ceil(highest / step), 1)
-    top, room, every = steps * step, 88 / len(months), math.ceil(len(months) / _MONTH_LABELS)
+    top, room, every = steps * step, 82 / len(months), math.ceil(len(months) / _MONTH_LABELS)
     marks = [
         Mark(
-            round(10 + room * (place + 0.5), 2),
-            "" if (len(months) - 1 - place) % every else _month_name(month.month).replace(" 20", " "),
+            round(13 + room * (place + 0.5), 2),
+            "" if (len(months) - 1 - place) % every else _month_name(month.month),
             predicted / top,
             None if actual is None else actual / top,
         )
