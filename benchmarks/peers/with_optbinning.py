@@ -19,7 +19,10 @@ def log_odds(train, labels, test, specials, settings, strength):
     """Each special value has a bin of its own, and missing and special values get their observed weight."""
     names = [f"x{column}" for column in range(train.shape[1])]
     own_bins = {"special_codes": {str(value): [value] for value in specials}}
-    process = BinningProcess(names, binning_fit_params=dict.fromkeys(names, own_bins | settings)).fit(train, labels)
+    # OptBinning fails on a column of special values alone, so there it treats them as numbers.
+    only_special = np.isin(train, specials).all(axis=0)
+    each = {name: settings if only else settings | own_bins for name, only in zip(names, only_special, strict=True)}
+    process = BinningProcess(names, binning_fit_params=each).fit(train, labels)
     woe = [
         np.nan_to_num(process.transform(values, metric_special="empirical", metric_missing="empirical"))
         for values in (train, test)

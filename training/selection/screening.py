@@ -17,6 +17,8 @@ from training.selection.folds import FOLDS, Folds
 from training.selection.pearson import profiles, unlike
 from training.selection.recipe import Recipe
 
+_MOST_SPARE = 600  # features beyond those wanted that the regression may choose among
+
 
 class Candidates(NamedTuple):
     """The features that held across folds and are unlike each other, strongest first."""
@@ -60,7 +62,8 @@ def screen_cube(moments: Moments, axes: Axes, folds: Folds, recipe: Recipe, task
     if not blocks:
         return Screened([], 0, [])
 
-    pool = 3 * max(recipe.size, recipe.shortlist)
+    wanted = max(recipe.size, recipe.shortlist)
+    pool = wanted + min(2 * wanted, _MOST_SPARE)
     cube = _Cube(axes, rules.lay_out(moments.take(folds.rows)), folds, recipe, max(12, 3 * pool // len(blocks)))
     each_keeps = -(-pool // len({block[0].indicator for block in blocks}))
     binned: list[Feature] = []
@@ -133,9 +136,6 @@ def fingerprints(bits: Ints) -> Ints:
 
 def _screen_block(cube: _Cube, features: list[Feature]) -> tuple[int, Candidates]:
     values = Plan(cube.axes, features).by_feature(cube.layout)
-    ways = {kind.statistic: kind for kind in features}
-    directions = {statistic: cube.axes.direction(kind) for statistic, kind in ways.items()}
-    binned = bin_features(
-        values, cube.folds, cube.recipe.binning, forced([directions[each.statistic] for each in features], cube.recipe)
-    )
+    directions = forced([cube.axes.direction(feature) for feature in features], cube.recipe)
+    binned = bin_features(values, cube.folds, cube.recipe.binning, directions)
     return screen(values, binned, cube.folds, cube.recipe, cube.keep)

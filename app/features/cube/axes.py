@@ -172,11 +172,9 @@ def _term_groups(terms: Ints) -> dict[str, Group]:
         longer = terms[terms > short]
         medium = int(np.quantile(longer, 0.5, method="lower")) if len(longer) else short + 1
     return {
-        f"term<={short}": Group(text=f"due within {short} days of a loan's start", by="term", low=NO_DAY, high=short),
+        f"term<={short}": Group(text=f"for terms of up to {short} days", by="term", low=NO_DAY, high=short),
         f"term={short + 1}-{medium}": Group(
-            text=f"due {short + 1} to {medium} days after a loan's start", by="term", low=short + 1, high=medium
+            text=f"for terms of {short + 1} to {medium} days", by="term", low=short + 1, high=medium
         ),
-        f"term>{medium}": Group(
-            text=f"due over {medium} days after a loan's start", by="term", low=medium + 1, high=-NO_DAY
-        ),
+        f"term>{medium}": Group(text=f"for terms of over {medium} days", by="term", low=medium + 1, high=-NO_DAY),
     }

@@ -70,7 +70,7 @@ STATISTICS = {
     "std": Statistic("Standard deviation of the {quantity}", 0),
     "count": Statistic("Number of {events}", 1),
     "share": Statistic("Share of {events}", 1),
-    "first": Statistic("Earliest {quantity}", 1, "Whether the earliest was one of the {events}"),
+    "first": Statistic("Earliest value of the {quantity}", 1, "Whether the earliest was one of the {events}"),
     "last": Statistic("Latest {quantity}", 1, "Whether the latest was one of the {events}"),
     "trend": Statistic("Change per repayment in the {quantity}", 0, "Trend in {events}"),
     "longest_run": Statistic("Longest unbroken run of {events}", 1),
