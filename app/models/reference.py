@@ -66,11 +66,7 @@ def _edges(values: Floats) -> list[float]:
     decile = (np.cumsum(counts) - counts / 2) // max(size, 1)
     common = counts >= size
     starts = np.flatnonzero((np.diff(decile) > 0) | common[1:] | common[:-1]) + 1
-    return [_round_between(float(distinct[start - 1]), float(distinct[start])) for start in starts]
-
-
-def _round_between(below: float, above: float) -> float:
-    """A short number that parts two neighbours. It reads well, and repeats no borrower's exact amount without need."""
-    middle = below / 2 + above / 2
-    candidates = (float(f"{middle:.{digits}g}") for digits in range(1, 10))
-    return next((edge for edge in candidates if below < float(np.float32(edge)) <= above), above)
+    below, above = distinct[starts - 1], distinct[starts]
+    # Halfway, so that an edge is no borrower's own amount. Between neighbouring floats, halfway may round down.
+    edges: list[float] = np.maximum(below / 2 + above / 2, np.nextafter(below, above)).tolist()
+    return edges
