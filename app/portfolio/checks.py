@@ -30,7 +30,7 @@ from app.portfolio.layout import (
 )
 from app.portfolio.numbers import DecimalMarks, read_counts, read_money
 from app.portfolio.rules import LIVE, is_needed, rules_of
-from app.portfolio.sheet import EXACT, FORMULA, Cells, Faults, Sheet, Unreadable, as_text
+from app.portfolio.sheet import EXACT, FORMULA, SLICE_ROWS, Cells, Faults, Sheet, Unreadable, as_text
 
 _TOTAL = r"(?i)^(?:(?:grand |sub ?)?totals?|sum|summe|gesamt|totale|totaal)\s*:?$"
 
@@ -197,7 +197,9 @@ class _TableReader:
                 loose = Cells(cells.header, cells.text.set(exact, None), self.faults)
                 extras[name] = as_stored(cells.text).zip_with(exact, read_extra(loose, marks, orders))
         if extras:
-            values["extras"] = pack_extras(pl.DataFrame(extras))
+            columns = pl.DataFrame(extras)
+            parts = columns.iter_slices(SLICE_ROWS) if len(columns) > SLICE_ROWS else [columns]
+            values["extras"] = pl.concat(map(pack_extras, parts), rechunk=True)
         values["row"] = self.faults.rows
         absent = [name for name in self.table.schema if name not in values]
         return pl.DataFrame(values).with_columns(_null(self.table.name, name) for name in absent)[

@@ -11,7 +11,7 @@ import polars as pl
 
 from app.history.calendar import DAY, FIRST_DAY, LAST_DAY, Calendar, day_number
 from app.kernels import Flags, Ints
-from app.portfolio.sheet import NO_VALUE, Cells, Unreadable, is_few
+from app.portfolio.sheet import NO_VALUE, SLICE_ROWS, Cells, Unreadable, is_few
 
 EPOCH = datetime.fromisoformat("1970-01-01")
 
@@ -133,10 +133,9 @@ def clock(part: str) -> int:
 
 def read_times(cells: Cells, orders: DateOrders, calendar: Calendar) -> pl.Series:
     moments, in_utc, absent = _read(cells, orders, calendar)
-    if in_utc.any():
-        moments[~in_utc] = instants_of(moments[~in_utc], calendar)
-    else:
-        moments = instants_of(moments, calendar)
+    for start in range(0, len(moments), SLICE_ROWS):
+        part, local = moments[start : start + SLICE_ROWS], ~in_utc[start : start + SLICE_ROWS]
+        part[local] = instants_of(part[local], calendar)
     return _with_nulls(pl.Series(moments, dtype=pl.Int64), absent)
 
 

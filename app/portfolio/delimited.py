@@ -183,10 +183,12 @@ class _Body:
 
     def sheet(self) -> Sheet:
         self._check_widths()
-        frame = pl.concat(self.frames, rechunk=False)
-        self.frames.clear()
-        rows = frame.drop_in_place("row")
-        columns: list[Raw] = list(frame.get_columns())
+        # A column at a time, so that its blocks are freed before the next is copied.
+        rows, *texts = (
+            pl.concat([frame.drop_in_place(name) for frame in self.frames], rechunk=True)
+            for name in ("row", *self.schema)
+        )
+        columns: list[Raw] = list(texts)
         return Sheet(self.header.cells, columns, rows, points=self.header.separator == ",")
 
     def _check_widths(self) -> None:

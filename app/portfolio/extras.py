@@ -38,7 +38,7 @@ def read_extra(cells: Cells, marks: DecimalMarks, orders: DateOrders) -> pl.Seri
     is_date = distinct.str.contains(_DATE)
     is_number = distinct.str.contains(_NUMBER) & ~is_date
     is_word = ~(is_number | is_date | lower.is_in(NO_VALUE))
-    numbers = counts.filter(is_number).sum() + one_way.sum()
+    numbers = int(counts.filter(is_number).sum()) + int(one_way.sum())
     dates, words = counts.filter(is_date).sum(), counts.filter(is_word).sum()
     loose = ~(is_word & distinct.str.contains(_PLAIN_WORDS)) | lower.is_in(_TRUTHS)
     loose |= distinct.str.contains(f"^{PLAIN_NUMBER}$")

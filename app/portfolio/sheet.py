@@ -16,6 +16,7 @@ Ranking = Callable[[Sequence[str]], tuple[int, int]]  # how much a row looks lik
 
 HEADER_ROWS = 100  # the header is looked for among this many rows
 EXAMPLES = 5
+SLICE_ROWS = 250_000  # work that needs much scratch memory goes this many rows at a time
 EXACT = "ledger_exact"  # an export's mark on the rows that it had to guard or that must not be respelled
 FORMULA = r"'*[=+\-@\t\r\uff1d\uff0b\uff0d\uff20]"  # how a cell starts that a spreadsheet might run, or its guard
 NEVER_A_VALUE = frozenset(

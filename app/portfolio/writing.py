@@ -19,9 +19,7 @@ from app.history.rows import TABLES, Kind, Rows, Table, unpack_extras
 from app.portfolio.extras import PLAIN_NUMBER, may_be_respelled
 from app.portfolio.folder import SETTINGS_FILE
 from app.portfolio.layout import lookalikes
-from app.portfolio.sheet import EXACT, FORMULA
-
-_SLICE_ROWS = 250_000
+from app.portfolio.sheet import EXACT, FORMULA, SLICE_ROWS
 
 
 def write_csv(frame: pl.DataFrame, file: Path | IO[bytes], *, header: bool = True) -> None:
@@ -71,7 +69,7 @@ def _guard(column: pl.Series, runs: pl.Series | None = None) -> pl.Series:
 
 
 def write_portfolio(folder: Path, rows: Rows, policy: Policy) -> None:
-    write_chunks(folder, ({name: part} for name in rows for part in rows[name].iter_slices(_SLICE_ROWS)), policy)
+    write_chunks(folder, ({name: part} for name in rows for part in rows[name].iter_slices(SLICE_ROWS)), policy)
 
 
 def write_chunks(folder: Path, chunks: Iterable[Rows], policy: Policy) -> dict[str, int]:
