@@ -207,7 +207,7 @@ def indicator(record: Record, column: str) -> Facts | None:
     else:
         value = figure(float(numbers[-1]))
         sentence = f"{label} was last recorded as {value}"
-        low, high = figure(np.nanmin(numbers)), figure(np.nanmax(numbers))
+        low, high = figure(float(np.nanmin(numbers))), figure(float(np.nanmax(numbers)))
         if low != high:
             sentence += f", and ranged from {low} to {high} over its last {len(rows)} entries"
     return Facts(sentence, {"column": label, "value": value})
