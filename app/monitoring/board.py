@@ -39,7 +39,7 @@ def post(database: Database, report: Report) -> None:
 def posted_report(database: Database) -> tuple[int, str | None]:
     """When it was posted, and its JSON."""
     with reading(database.service) as connection:
-        checked_at, report = connection.execute(sa.select(monitoring.c["checked_at", "report"])).one()
+        checked_at, report = connection.execute(sa.select(monitoring.c.checked_at, monitoring.c.report)).one()
     return checked_at, report
 
 

@@ -12,7 +12,7 @@ from app.history.questions import open_questions
 from app.history.recall import recall
 from app.history.records import NO_DAY
 from app.kernels import Floats
-from app.models.bundle import MODELS, Bundle
+from app.models.bundle import MODELS, BadBundle, Bundle
 from app.models.fairness import APPROVED_PERCENT, groups_of, treatments
 from app.monitoring import drift, results
 from app.monitoring.cohorts import Cohort, recent_cohorts
@@ -46,6 +46,16 @@ def check(database: Database, cut_off: float | None = None) -> Report:
         live_version = registry.roles(connection).champion
     cohorts, bundles = recent_cohorts(database, state), bundles_of(database)
     pasts: dict[tuple[str, str], _Past] = defaultdict(lambda: _Past([], []))  # by version and model
+
+    def models_of(cohort: Cohort) -> dict[str, ModelMonth]:
+        try:
+            bundle = bundles(cohort.model_version)
+        except BadBundle:  # a retired one must not end the watch on the live one; replay reports it
+            if cohort.model_version == live_version:
+                raise
+            return {}
+        return _models(database, bundle, cohort, pasts, state.policy.audit, cut_off)
+
     months = [
         Month(
             month=cohort.month,
@@ -53,7 +63,7 @@ def check(database: Database, cut_off: float | None = None) -> Report:
             scores=cohort.tally.scores,
             feed_lag_days=cohort.tally.feed_lag_days,
             notices=dict(cohort.tally.notices.most_common()),
-            models=_models(database, bundles(cohort.model_version), cohort, pasts, state.policy.audit, cut_off),
+            models=models_of(cohort),
         )
         for cohort in cohorts
     ]
@@ -105,7 +115,9 @@ def _models(
 
         probabilities = probabilities_of(first, name)
         fared = results.results_of(outcomes[name], probabilities)
-        alarms |= results.alarms_of(fared, outcomes[name], probabilities, past.results, trained["intervals"]["auc"][0])
+        # A default is the same event in each month of its horizon, so more months are no more evidence.
+        pooled = past.results if name == "overdue" else []
+        alarms |= results.alarms_of(fared, outcomes[name], probabilities, pooled, trained["intervals"]["auc"][0])
         past.spreads.append(spread)
         past.results.append(fared)
         approved = default_cut_off(bundle, name) if cut_off is None else cut_off

@@ -129,7 +129,7 @@ def _against(bundle: Bundle, made: Sequence[StoredScore], histories: Histories) 
         rows = (score.inputs.get(name, absent) for score in made)
         kept = np.concatenate([row if row.shape == absent.shape else absent for row in rows])
         apart = ~np.isclose(kept, inputs, rtol=TOLERANCE, atol=TOLERANCE, equal_nan=True)
-        for place in np.flatnonzero(apart.any(axis=1)):
+        for place in np.flatnonzero(apart.any(axis=1)).tolist():
             score, column = made[place], int(apart[place].argmax())
             field = f"{name} input {bundle.models[name].columns[column].name}"
             yield Difference(

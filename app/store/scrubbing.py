@@ -26,10 +26,15 @@ MOST_LEDGER_FILE_BYTES = 2 * 2**30  # ... but for SQLite's ledger only events wa
 
 _PERSONAL = {table.name: table for table in (*ROWS.values(), histories, scores, shadow_scores, holds)}
 _SIZE = sa.text("SELECT sum(pg_total_relation_size(name::regclass)) FROM unnest(CAST(:names AS text[])) AS name")
-_OLDER_READERS = sa.text(
-    "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid() "
-    "AND usesysid IS NOT NULL AND greatest(age(backend_xmin), age(backend_xid)) > age(CAST(:mark AS xid))"
-)
+# This query's own snapshot counts too: it is as old as the oldest writer in any database of the server.
+_OLDER_READERS = sa.text("""
+    SELECT count(*) FROM (
+        SELECT backend_xmin FROM pg_stat_activity
+        WHERE usesysid IS NOT NULL AND (datname = current_database() OR datname IS NULL)
+        UNION ALL SELECT xmin FROM pg_replication_slots
+    ) AS readers WHERE age(backend_xmin) > age(CAST(:mark AS xid))
+""")
+_NEXT_TRANSACTION = "SELECT pg_snapshot_xmax(pg_current_snapshot())::xid::text"
 
 
 class Unscrubbed(Unavailable):
@@ -69,7 +74,7 @@ def _scrub_sqlite(engine: sa.Engine, most_bytes: float) -> None:
 
 def _scrub_postgresql(engine: sa.Engine, most_bytes: float) -> None:
     with reading(engine) as connection:
-        mark = connection.scalar(sa.text("SELECT pg_snapshot_xmax(pg_current_snapshot())::xid::text"))
+        mark = connection.scalar(sa.text(_NEXT_TRANSACTION))
         size = connection.execute(_SIZE, {"names": list(_PERSONAL)}).scalar_one()
 
     def readers_gone() -> bool:  # a rewrite copies every row that one of them might still read
@@ -92,7 +97,7 @@ def _scrub_postgresql(engine: sa.Engine, most_bytes: float) -> None:
                 types = (f'ALTER "{column.name}" TYPE {column.type.compile(engine.dialect)}' for column in table.c)
                 connection.execute(f"ALTER TABLE {name} {', '.join(types)}")
         # The planner's statistics quote sample values. ANALYZE has replaced them, which leaves dead rows there too.
-        mark = connection.execute("SELECT pg_snapshot_xmax(pg_current_snapshot())::xid::text").fetchone()[0]
+        mark = connection.execute(_NEXT_TRANSACTION).fetchone()[0]
         _wait_until(readers_gone)
         connection.execute("VACUUM FULL pg_statistic")
     if skipped:

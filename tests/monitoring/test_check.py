@@ -65,6 +65,8 @@ def test_a_bin_that_empties_alarms_until_another_version_is_live(settings):
 
         registry.publish(database, settings.home, challenger().files)
         registry.promote(database, settings.home, challenger().version)
+        with writing(database.service) as connection:
+            connection.execute(sa.text("DELETE FROM bundle_files WHERE name LIKE 'default/%'"))  # the retired one's
         assert command(settings, "monitor").exit_code == 0
         assert 'latecast_alarm{kind="feature_drift",model="overdue"} 0.0' in board.exposition(database).decode()
 

@@ -3,6 +3,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
+import psycopg
 import pytest
 import sqlalchemy as sa
 
@@ -64,10 +65,11 @@ def files_of(settings, database, request):
     """SQLite's files with their logs, or this database's own among PostgreSQL's: all but its log."""
     if settings.database_url is None:
         return settings.home
-    with writing(database.ledger) as connection:
-        connection.execute(sa.text("CHECKPOINT"))
-        oid = connection.scalar(sa.text("SELECT oid FROM pg_database WHERE datname = current_database()"))
-    return request.getfixturevalue("postgres").folder / "data" / "base" / str(oid)
+    postgres = request.getfixturevalue("postgres")
+    with psycopg.connect(postgres.url(database.ledger.url.database)) as connection:
+        connection.execute("CHECKPOINT")
+        (oid,) = connection.execute("SELECT oid FROM pg_database WHERE datname = current_database()").fetchone()
+    return postgres.folder / "data" / "base" / str(oid)
 
 
 def test_an_erased_borrower_is_in_none_of_the_files_and_others_stay(settings, database, request):
@@ -76,6 +78,9 @@ def test_an_erased_borrower_is_in_none_of_the_files_and_others_stay(settings, da
     assert all(holding(files_of(settings, database, request), [trace]) for trace in TRACES)
     receipt = erase(database, None, ID, "tester")
     assert not holding(files_of(settings, database, request), TRACES)
+    if settings.database_url:  # as the receipt says
+        assert holding(request.getfixturevalue("postgres").folder / "data" / "pg_wal", TRACES)
+        assert any("write-ahead log" in place for place in receipt.still_held)
     removed = {"borrowers": 2, "repayments": 1, "payments": 1, "inquiries": 1, "outcomes": 1}
     assert receipt.complete and receipt.removed == removed | {"scores": 1, "shadow_scores": 1}
     assert known(database, "B2") and count(database.service, "scores") == count(database.service, "shadow_scores") == 1
@@ -159,6 +164,24 @@ def test_a_long_reader_leaves_the_receipt_unfinished_until_the_erasure_is_repeat
     assert not receipt.complete and "long transaction" in receipt.unfinished[0] and not known(database)
     assert erase(database, None, ID, "tester").complete
     assert not holding(files_of(settings, database, request), TRACES)
+
+
+def test_postgresql_needs_no_superuser_and_outwaits_a_writer_in_another_database(
+    sqlite_settings, postgres, request, monkeypatch
+):
+    with psycopg.connect(postgres.url(), autocommit=True) as elsewhere:
+        elsewhere.execute("CREATE ROLE lender LOGIN")
+        elsewhere.execute("CREATE DATABASE owned OWNER lender")
+        url = postgres.url("owned").replace("latecast@", "lender@")
+        settings = sqlite_settings.model_copy(update={"database_url": url})
+        with stocked(settings) as database:
+            send(database, *rows_of(ID))
+            with monkeypatch.context() as patch, elsewhere.transaction():
+                patch.setattr(scrubbing, "PATIENCE_SECONDS", 0.2)
+                elsewhere.execute("SELECT pg_current_xact_id()")
+                assert not erase(database, None, ID, "tester").complete
+            assert erase(database, None, ID, "tester").complete
+            assert not holding(files_of(settings, database, request), TRACES)
 
 
 def test_large_files_wait_for_a_purge(settings, database, request, monkeypatch):
