@@ -101,5 +101,6 @@ def _item_text(item: Item, itemsets: Itemsets, *, alone: bool) -> str:
     # A roll-up's count includes whatever else the clause names.
     total = "" if alone or source.kind == "type" else "a total of "
     if item.measure == APPLICATIONS:
-        return f"{total}{number} times to {source.lender}s"
+        times = "exactly twice" if number == "2" else f"{total}{number} times"
+        return f"{times} to {source.lender}s"
     return f"to {total}{number} {source.lender}s"

@@ -1,5 +1,6 @@
 """The default model's inputs: aggregates of the question, the repayments and the inquiries, then the patterns."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -60,9 +61,12 @@ class PatternSet:
         self.spec = spec
         self.itemsets = Itemsets(spec.months, spec.sources, spec.items)
         self._matcher = Matcher(spec.patterns)
-        self.columns = [
+
+    @cached_property
+    def columns(self) -> list[Input]:
+        return [
             Input(pattern_name(pattern, self.itemsets), pattern_text(pattern, self.itemsets), Topic.INQUIRIES)
-            for pattern in spec.patterns
+            for pattern in self.spec.patterns
         ]
 
     def values(self, moments: Moments) -> Floats:

@@ -125,7 +125,8 @@ def test_the_matcher_equals_the_plain_one(sequence, empty_months, wanted):
         (
             [[Item(0), Item(3)], [Item(1, APPLICATIONS, 1, 1)]],
             "type=bank & group=online > type=p2p applications 1",
-            "applied to a bank and to an online lender in one month, then exactly once to a p2p lender in a later month",
+            "applied to a bank and to an online lender in one month, "
+            "then exactly once to a p2p lender in a later month",
         ),
         (
             [[Item(1), Item(3, APPLICATIONS, 3)]],

@@ -1,8 +1,9 @@
-"""Which aggregates stand beside the patterns, and which way each may move the risk. No label is used."""
+"""Which aggregates stand beside the patterns, and which way each may move the risk."""
 
 from collections.abc import Iterator, Mapping
 
 import numpy as np
+from scipy.optimize import isotonic_regression
 
 from app.features.context import Context
 from app.features.cube import Axes, Direction, Feature, learn_axes
@@ -11,6 +12,7 @@ from app.features.inquiry_sources import Source
 from app.features.topics import Topic
 from app.history.moments import Moments
 from app.history.policy import Policy
+from app.kernels import Floats, Ints
 from app.models.default_inputs import Aggregates, AggregateSpec
 
 _RECENT, _YEAR, _EVER = "last_3_months", "last_12_months", "all_history"
@@ -35,7 +37,8 @@ _REPAYMENTS = {
 }
 _OF_A_NUMBER = [("last", _EVER), ("mean", _RECENT), ("mean", _YEAR)]
 _OF_A_WORD = [("mean", _YEAR)]
-_OF_A_SOURCE = ("last_3_months", "last_12_months", "all_history", "days_since_last", "share")
+_OF_A_SOURCE = ("last_12_months", "all_history", "share")
+_BOTH_WAYS = 8.0  # the chi-square by which the best one-way fit must miss
 
 
 def learn_aggregates(moments: Moments, policy: Policy, words: Mapping[int, str], sources: list[Source]) -> Aggregates:
@@ -58,15 +61,36 @@ def learn_aggregates(moments: Moments, policy: Policy, words: Mapping[int, str],
     return Aggregates(spec)
 
 
-def directions(aggregates: Aggregates) -> list[int]:
+def directions(aggregates: Aggregates, values: Floats, labels: Ints) -> list[int]:
     """1 where a larger value may only raise the risk, -1 where it may only lower it, and otherwise 0."""
     spec = aggregates.spec
     moved = [spec.axes.direction(feature) for feature in spec.features]
-    return [
+    known = [
         *(int(column.topic is Topic.LATENESS) for column in aggregates.context_columns),
         *(0 if direction is Direction.UNCLEAR else int(direction) for direction in moved),
         *aggregates.counts.directions,
     ]
+    # Terms and the mix of inquiries act through each other, so their own trend says little.
+    return [
+        direction if direction or column.topic in (Topic.TERMS, Topic.INQUIRIES) else _trend(its_values, labels)
+        for direction, column, its_values in zip(known, aggregates.columns, values.T, strict=True)
+    ]
+
+
+def _trend(values: Floats, labels: Ints) -> int:
+    """The way that the default rate goes over the eighths of a column, or 0 if it clearly goes both ways."""
+    present = ~np.isnan(values)
+    if not present.any():
+        return 0
+    cuts = np.quantile(values[present], np.arange(1, 8) / 8, method="lower")
+    parts = np.unique(np.searchsorted(cuts, values[present]), return_inverse=True)[1]
+    sizes = np.bincount(parts)
+    rates = np.bincount(parts, labels[present]) / sizes
+    rising, falling = (
+        sizes @ (rates - isotonic_regression(rates, weights=sizes, increasing=up).x) ** 2 / labels.var()
+        for up in (True, False)
+    )
+    return 0 if min(rising, falling) > _BOTH_WAYS else int(np.sign(falling - rising))
 
 
 def _features(axes: Axes, policy: Policy) -> Iterator[Feature]:

@@ -10,18 +10,13 @@ from app.features.cube import NEVER
 from app.features.topics import Input, Topic
 from app.kernels import Floats, Ints
 
-MOST_TREES = 900
-STEP = 25  # trees between two looks at the held-out samples
-PATIENCE = 6  # looks without a new best
-
 SETTINGS: dict[str, Any] = {
     "objective": "binary:logistic",
-    "eta": 0.04,
     "max_depth": 3,
     "min_child_weight": 4,
     "lambda": 20,
     "subsample": 0.6,
-    "colsample_bynode": 0.3,
+    "colsample_bynode": 0.4,
     "max_bin": 32,
     "nthread": 1,  # folds run side by side, and one thread gives the same trees on every machine
 }
@@ -47,11 +42,11 @@ class Design(NamedTuple):
 class Growth:
     """A booster that can be grown further."""
 
-    def __init__(self, design: Design, values: Floats, labels: Ints, seed: int, **changes: Any) -> None:
+    def __init__(self, design: Design, values: Floats, labels: Ints, seed: int, rate: float = 0.04) -> None:
         self._design = design
         self._matrix = xgboost.QuantileDMatrix(design.filled(values), labels, max_bin=SETTINGS["max_bin"], nthread=1)
         own = {"seed": seed, "base_score": float(labels.mean()), "monotone_constraints": tuple(design.directions)}
-        self.booster = xgboost.Booster(SETTINGS | own | changes, [self._matrix])
+        self.booster = xgboost.Booster(SETTINGS | own | {"eta": rate}, [self._matrix])
         self.trees = 0
 
     def grow(self, trees: int) -> "Growth":

@@ -11,7 +11,7 @@ from app.models.default_inputs import Aggregates, PatternSet
 from app.models.metrics import log_loss
 from training.calibration import calibrate
 from training.default.aggregates import directions, learn_aggregates
-from training.default.booster import MOST_TREES, PATIENCE, STEP, Design, Growth
+from training.default.booster import Design, Growth
 from training.default.choice import choose
 from training.default.export import export
 from training.default.findings import Findings, PatternFinding
@@ -24,6 +24,9 @@ from training.fitting import Fitted, Job, Samples
 from training.splits import folds, rarer_outcomes
 
 FOLDS = 3
+MOST_TREES = 600  # in a fold
+STEP = 25  # trees between two looks at the held-out samples
+PATIENCE = 6  # looks without a new best
 LEAST_OUTCOMES = 20  # borrowers with the rarer one
 MOST_SAMPLES = 100_000
 MOST_MINED = 20_000  # samples; also the most for a booster on thousands of patterns
@@ -56,25 +59,26 @@ def fit(job: Job, recipe: Recipe | None = None) -> Fitted[Findings]:
     values = aggregates.values(samples.moments.without_terms(random.random(len(samples)) < BLANK_SHARE))
 
     def draft(kept: Ints) -> tuple[Draft, Floats]:
-        found = _mine(samples, kept, values, aggregates, sources, recipe, job.seed)
+        trends = directions(aggregates, values[kept], labels[kept])
+        found = _mine(samples, kept, values, Design(aggregates.columns, trends), sources, recipe, job.seed)
         patterns = found.patterns
         inputs = np.hstack((values, patterns.values(samples.moments)))
-        design = Design([*aggregates.columns, *patterns.columns], directions(aggregates) + [0] * len(patterns.columns))
+        design = Design([*aggregates.columns, *patterns.columns], trends + [0] * len(patterns.columns))
         return Draft(found, design, Growth(design, inputs[kept], labels[kept], job.seed)), inputs
 
-    job.progress("Mining inquiry patterns")
+    job.progress("mining inquiry patterns")
     trials = []
     for kept, held in folds(samples.borrowers, labels, FOLDS, job.seed):
         trial, inputs = draft(kept)
         trials.append((trial.growth, held, inputs[held]))
-    job.progress("Growing the default model's trees")
+    job.progress("growing trees")
     trees, held_out = _best_size(trials, labels)
     del trials
     calibration = calibrate(held_out, labels)
     calibration = calibration._replace(intercept=calibration.intercept + thinning)
 
     final, inputs = draft(np.arange(len(samples)))
-    final.growth.grow(trees)
+    final.growth.grow(trees * FOLDS // (FOLDS - 1))  # more samples bear more trees
     files = export(final.growth, final.design, inputs, calibration, aggregates, final.found.patterns)
     gains = final.growth.importances()
     first = len(aggregates.columns)
@@ -86,7 +90,7 @@ def fit(job: Job, recipe: Recipe | None = None) -> Fitted[Findings]:
         default_support=recipe.default_support,
         length_cap=final.found.length_cap,
         mined=final.found.met,
-        trees=trees,
+        trees=final.growth.trees,
         scorecard=scorecard,
     )
     return Fitted(files, findings)
@@ -120,7 +124,7 @@ def _mine(
     samples: Samples,
     kept: Ints,
     values: Floats,
-    aggregates: Aggregates,
+    design: Design,
     sources: list[Source],
     recipe: Recipe,
     seed: int,
@@ -128,16 +132,17 @@ def _mine(
     kept = kept[_thinned(samples.labels[kept], MOST_MINED, np.random.default_rng(seed))]
     mined = samples.take(kept)
     found = search(mined, sources, recipe)
-    if not found.patterns.columns and not aggregates.columns:
+    if not found.patterns.spec.patterns and not design.columns:
         raise TooLittleData(
             f"No pattern of inquiries in the last {recipe.months} months is frequent enough. "
             "Under [inquiries], raise months or lower support."
         )
-    picks = np.arange(len(found.patterns.columns))
+    picks = np.arange(len(found.patterns.spec.patterns))
     if recipe.top_share is None:
-        design = Design(aggregates.columns, directions(aggregates))
-        rough = Growth(design, values[kept], mined.labels, seed, eta=0.2).grow(40)
-        picks = choose(found.patterns.values(mined.moments), mined.labels, rough.log_odds(values[kept]))
+        known = np.full(len(kept), _log_odds(mined.labels))
+        if design.columns:
+            known = Growth(design, values[kept], mined.labels, seed, rate=0.2).grow(30).log_odds(values[kept])
+        picks = choose(found.patterns, mined, known)
     return found._replace(patterns=narrowed(found.patterns, picks))
 
 
@@ -148,7 +153,9 @@ def _best_size(trials: list[tuple[Growth, Ints, Floats]], labels: Ints) -> tuple
         held_out = np.empty(len(labels))
         for growth, held, inputs in trials:
             held_out[held] = growth.grow(STEP).log_odds(inputs)
-        if (loss := log_loss(labels, held_out)) < best[0]:
+        # Trees grow too sure well before they rank worse, and calibration mends that.
+        loss = log_loss(labels, calibrate(held_out, labels).apply(held_out))
+        if loss < best[0]:
             best = loss, trees, held_out
         elif trees - best[1] >= STEP * PATIENCE:
             break

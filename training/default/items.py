@@ -44,19 +44,20 @@ def learn_months(moments: Moments) -> int:
     return next((months for months in WINDOWS if (active < months).sum() >= wanted), MOST_MONTHS)
 
 
-def learn_items(samples: Samples, months: int, sources: list[Source]) -> list[Item]:
-    """For each source, its plain item, and an item for each bin of its monthly counts."""
+def frequency_items(samples: Samples, months: int, sources: list[Source], *, open_ended: bool) -> list[Item]:
+    """An item for each bin of each source's monthly counts."""
     counter = Itemsets(months, sources, [])
     good, bad = (
         counter.frequencies(samples.moments.take(np.flatnonzero(samples.labels == label)), LARGEST_COUNT)
         for label in (0, 1)
     )
-    items = []
-    for source in range(len(sources)):
-        items.append(Item(source))
-        for measure in (APPLICATIONS, INSTITUTIONS):
-            items += [Item(source, measure, *span) for span in _bins(good[source, measure], bad[source, measure])]
-    return items
+    return [
+        Item(source, measure, low, None if open_ended else high)
+        for source in range(len(sources))
+        for measure in (APPLICATIONS, INSTITUTIONS)
+        for low, high in _bins(good[source, measure], bad[source, measure])
+        if low > 1 or not open_ended
+    ]
 
 
 def _bins(good: Ints, bad: Ints) -> Iterator[tuple[int, int | None]]:

@@ -9,28 +9,28 @@ from app.features.itemsets import Item, Itemsets
 from app.features.patterns import Pattern
 from app.kernels import Flags, Ints
 from app.models.default_inputs import PatternSet, PatternSpec
-from training.default.items import learn_items
-from training.default.mining import Mined, Supports, mine
+from training.default.items import frequency_items
+from training.default.mining import UNLIMITED, Mined, Supports, mine
 from training.default.recipe import Recipe
 from training.fitting import Samples
 
-LONGEST = 8  # items in a pattern
 WORK_BYTES = 2 * 10**10  # of masks read in one search, about half a second. Work is counted, so that a seed repeats
-MOST_RANKED = 20_000  # frequent patterns, where a share of them is wanted
-MOST_INPUTS = 2_000
-BEST_OF_A_LENGTH = 400
+CHECKS_A_SAMPLE = 100  # so that a small portfolio, which could not tell more patterns apart, is quick
+MOST_INPUTS = 2_000  # where a share of all frequent patterns is wanted
+BEST_OF_A_LENGTH = 1_500  # otherwise
 
 
 class Found(NamedTuple):
-    patterns: PatternSet  # by falling chi-square within a length cap
+    patterns: PatternSet
     length_cap: int
     met: int
 
 
 def search(samples: Samples, sources: list[Source], recipe: Recipe) -> Found:
     """Mine with a rising cap on length, for as long as a whole search fits the budget."""
-    plain = [Item(source) for source in range(len(sources))]
-    items = learn_items(samples, recipe.months, sources) if recipe.frequency_items else plain
+    items = [Item(source) for source in range(len(sources))]
+    if recipe.frequency_items:
+        items += frequency_items(samples, recipe.months, sources, open_ended=recipe.frequency_items == "at_least")
     itemsets = Itemsets(recipe.months, sources, items)
     masks, labels = itemsets.masks(samples.moments), samples.labels
     useful = np.sort(np.unique(np.ascontiguousarray(masks.T).view(f"V{8 * len(masks)}"), return_index=True)[1])
@@ -40,13 +40,13 @@ def search(samples: Samples, sources: list[Source], recipe: Recipe) -> Found:
         supports = Supports(supports.borrowers, _at_least(recipe.default_support, int(labels.sum())))
     apart = _apart(itemsets, items)
     mask_bytes = 2 if itemsets.months <= 16 else 4 if itemsets.months <= 32 else 8
-    checks = WORK_BYTES // (max(len(labels), 2_000) * mask_bytes)
-    keep = BEST_OF_A_LENGTH if recipe.top_share is None else MOST_RANKED + 1
+    checks = min(WORK_BYTES // (len(labels) * mask_bytes), CHECKS_A_SAMPLE * max(len(labels), 2_000))
+    keep = BEST_OF_A_LENGTH if recipe.top_share is None else UNLIMITED
 
     searches: list[Mined] = []
-    for length in range(1, min(LONGEST, len(items) * itemsets.months) + 1):
+    for length in range(1, recipe.longest + 1):
         mined = mine(masks, labels, supports, length, apart=apart, keep=keep, checks=checks)
-        if mined is None or (recipe.top_share is not None and mined.met > MOST_RANKED):
+        if mined is None or (searches and recipe.top_share and mined.met * recipe.top_share > MOST_INPUTS):
             break
         searches.append(mined)
         if not mined.steps[:, -1].any():
@@ -55,10 +55,10 @@ def search(samples: Samples, sources: list[Source], recipe: Recipe) -> Found:
     if recipe.top_share is None:
         patterns = list(dict.fromkeys(mined.pattern(row) for mined in searches for row in range(len(mined.steps))))
     else:
-        top = min(_at_least(recipe.top_share, searches[-1].met), MOST_INPUTS)
+        top = _at_least(recipe.top_share, searches[-1].met)
         patterns = [searches[-1].pattern(row) for row in range(top)]
     spec = PatternSpec(months=itemsets.months, sources=itemsets.sources, items=items, patterns=patterns)
-    return Found(PatternSet(spec), len(searches), searches[-1].met)
+    return Found(PatternSet(spec), len(searches), searches[-1].met if searches else 0)
 
 
 def narrowed(patterns: PatternSet, picks: Ints) -> PatternSet:
