@@ -93,11 +93,9 @@ def print_comparison(found: Comparison) -> None:
     every, later = found.every, found.since_training
     print(f"\nThe {found.model} model, on {found.scores:,} scores: {every.known:,} known, {found.pending:,} pending")
     if later.known < every.known:
-        print(
-            f"\nAll known outcomes. Training ran to {found.trained_until}, so a version may have learnt some of them."
-        )
+        print(f"\nAll known outcomes. A version may have learnt those up to about {found.trained_until}.")
         _print_contest(every)
-    print(f"\nOutcomes of scores after {found.trained_until}, which neither version has learnt.")
+    print(f"\nOutcomes of scores after {found.trained_until}, which is the fair test.")
     _print_contest(later)
     print(f"\nApproving up to {_percent(found.cut_off)}")
     print_table(

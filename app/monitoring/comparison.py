@@ -10,7 +10,7 @@ import polars as pl
 import sqlalchemy as sa
 
 from app.errors import LatecastError
-from app.history.calendar import calendar_of, day_number
+from app.history.calendar import calendar_of, day_number, iso_day
 from app.history.records import UNKNOWN
 from app.kernels import Floats
 from app.models import metrics
@@ -66,7 +66,7 @@ class Comparison(NamedTuple):
     scores: int
     pending: int
     every: Contest
-    trained_until: str  # the last day of either version's training samples
+    trained_until: str  # about the last day of an outcome that either version learnt
     since_training: Contest
     cut_off: float
     sides: list[Side]
@@ -103,11 +103,17 @@ def compare(database: Database, champion: Bundle, challenger: Bundle, cut_off: f
     return [
         _comparison(
             scored.filter(model=name),
-            max(bundle.metrics[name]["train"]["last_day"] for bundle in (champion, challenger)),
+            max(_trained_until(bundle, name) for bundle in (champion, challenger)),
             default_cut_off(champion, name) if cut_off is None else cut_off,
         )
         for name in models
     ]
+
+
+def _trained_until(bundle: Bundle, model: str) -> int:
+    """A sample's label looks ahead of its day: to a due date, commonly within a month, or over the whole horizon."""
+    ahead = 31 + bundle.policy.grace_days if model == "overdue" else bundle.policy.default_horizon_days
+    return day_number(date.fromisoformat(bundle.metrics[model]["train"]["last_day"])) + ahead
 
 
 def _side_by_side(
@@ -149,7 +155,7 @@ def _probabilities(database: Database, bundle: Bundle, made: Sequence[StoredScor
     return found
 
 
-def _comparison(scored: pl.DataFrame, trained_until: str, cut_off: float) -> Comparison:
+def _comparison(scored: pl.DataFrame, trained_until: int, cut_off: float) -> Comparison:
     known, bad = pl.col("label") != UNKNOWN, pl.col("label") == 1
     by_champion, by_challenger = (pl.col(role) <= cut_off for role in ROLES)
     sides = [
@@ -165,13 +171,13 @@ def _comparison(scored: pl.DataFrame, trained_until: str, cut_off: float) -> Com
         approved_by=pl.when(by_champion).then(pl.lit(ROLES[0])).otherwise(pl.lit(ROLES[1])),
         outcome=pl.when(known).then("label"),
     )
-    later = pl.col("day") > day_number(date.fromisoformat(trained_until))
+    later = pl.col("day") > trained_until
     return Comparison(
         model=scored["model"][0],
         scores=len(scored),
         pending=int(scored["pending"].sum()),
         every=_contest(scored.filter(known)),
-        trained_until=trained_until,
+        trained_until=iso_day(trained_until),
         since_training=_contest(scored.filter(known, later)),
         cut_off=cut_off,
         sides=sides,

@@ -28,6 +28,11 @@ class Muddled:
         return log_odds + 3 * np.sin(np.nan_to_num(inputs[:, 1])), attention
 
 
+def trained_to(bundle, last_day):
+    metrics = {name: figures | {"train": {"last_day": last_day}} for name, figures in bundle.metrics.items()}
+    return dataclasses.replace(bundle, metrics=metrics)
+
+
 @pytest.fixture
 def scored(settings):
     rows = simulate(1200, 12)[0]
@@ -37,7 +42,7 @@ def scored(settings):
 
 def test_a_worse_challenger_loses_and_its_swaps_are_counted(scored):
     database, made = scored
-    champion = trained().bundle
+    champion = trained_to(trained().bundle, "2025-08-01")
     worse = dataclasses.replace(champion, version="worse", models={"overdue": Muddled(champion.models["overdue"])})
     (found,) = compare(database, champion, worse, cut_off=0.15)
 
@@ -48,6 +53,8 @@ def test_a_worse_challenger_loses_and_its_swaps_are_counted(scored):
     theirs, known = 1 / (1 + np.exp(-log_odds)), labels >= 0
     assert found.every.champion.auc == pytest.approx(auc(labels[known], ours[known]))
     assert found.every.challenger.auc == pytest.approx(auc(labels[known], theirs[known]), abs=1e-3)
+    learnt = compare(database, trained_to(champion, "2025-10-20"), worse, None)[0]  # its labels reach into November
+    assert (found.since_training.known, learnt.since_training.known) == (known.sum(), 0)
     gain, low, high = found.every.auc_gain
     assert low < gain < high < 0
 
