@@ -5,7 +5,7 @@ import os
 import shlex
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from app.history.calendar import now
 from app.history.questions import open_questions
 from app.history.recall import recall
 from app.models.bundle import Bundle
+from app.models.default import DefaultModel
+from app.scoring.prediction import predict
 from app.settings import Settings
 from app.store import keys
 from app.store.database import Database, writing
@@ -70,7 +72,9 @@ def set_up(settings: Settings, progress: Progress) -> Demo:
 def _telling_borrower(book: Book, bundle: Bundle) -> str:
     """One who is up to date and has a repayment coming, but whose history gives the models something to say."""
     moments = recall(book.histories, open_questions(np.arange(len(book.borrower_ids)), now()), book.policy)
-    risk = np.sum([model.predict(model.inputs(moments)).log_odds for model in bundle.models.values()], axis=0)
     up_to_date = (moments.asked["instalment"] >= 0) & (moments.asked["days_behind"] == 0)
-    candidates = np.flatnonzero(up_to_date & (step_counts(moments) >= EXAMPLE_REPAYMENTS))
-    return book.borrower_ids[int(candidates[np.argsort(risk[candidates])[len(candidates) * 9 // 10]])]
+    moments = moments.take(np.flatnonzero(up_to_date & (step_counts(moments) >= EXAMPLE_REPAYMENTS)))
+    predicted, default = predict(bundle, moments), cast(DefaultModel, bundle.models["default"])
+    riskiest = np.argsort(predicted.log_odds["overdue"])[len(moments) * 3 // 4 :]
+    most_patterns = max(riskiest, key=lambda row: len(default.matched(predicted.inputs["default"][row])))
+    return book.borrower_ids[int(moments.asked["borrower"][most_patterns])]
