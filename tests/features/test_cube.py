@@ -41,7 +41,7 @@ def random_moments(seed, lengths):
         rows[flag] = draw.random(count) < share
     codes = list(WORDS)
     rows["product"], rows["lender"] = draw.choice([0, *codes[:3]], count), draw.choice([0, *codes[3:5]], count)
-    numbers, words = np.full((count, 2), np.nan), np.zeros((count, 2), np.uint32)
+    numbers, words = np.full((count, 2), np.nan, np.float32), np.zeros((count, 2), np.uint32)
     numbers[:, 1], words[:, 0] = draw.choice([np.nan, -5, 0, 5, 80.5], count), draw.choice([0, *codes[5:]], count)
     return Moments(asked, rows, offsets, numbers, words, np.zeros(0, INQUIRY), offsets * 0, [{}] * len(lengths))
 
@@ -146,7 +146,7 @@ def test_equal_large_amounts_have_no_spread():
 
 def test_a_huge_number_is_not_taken_for_never():
     moments = random_moments(5, [20])
-    moments = replace(moments, indicator_numbers=moments.indicator_numbers * 1e300)
+    moments = replace(moments, indicator_numbers=moments.indicator_numbers * 1e36)
     total = Plan(AXES, [Feature("column:balance", "all", "max", "any_day", "all_history")]).derive(moments)
     assert 0 < total[0, 0] < NEVER
 

@@ -43,7 +43,8 @@ def steps_of(axes, moments, moment):
             "paid_to_principal": share(row["paid_amount"], row["principal"]),
         }
         for column in axes.columns:
-            number, word = moments.indicator_numbers[at, column.position], moments.indicator_words[at, column.position]
+            number = float(moments.indicator_numbers[at, column.position])
+            word = moments.indicator_words[at, column.position]
             if column.word is None:
                 row[column.name] = share(number, row["principal"]) if column.to_principal else number
             else:

@@ -63,7 +63,7 @@ def _lay_out(
                 picks[count], keys[count] = row, -rows[row].event_day
                 count += 1
         offsets[moment + 1] = count
-        _sort_by(keys, picks, offsets[moment], count)
+        _sort_by(keys, picks, offsets[moment], offsets[moment + 1])
 
     values, facts = np.empty((BUILT_IN + len(columns), count)), np.empty((5, count), np.int32)
     ends = np.empty((WINDOWS, len(asked)), np.int32)
