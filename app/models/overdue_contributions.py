@@ -40,6 +40,7 @@ class Contributions:
             [np.full(inputs.length_column + 1, -1), np.arange(STEPS).repeat(len(inputs.window.fields))]
         )
         self._overdue_ever = inputs.columns.index(OVERDUE_EVER)
+        self._days_overdue = [at for at, column in enumerate(columns) if column.name == "days_overdue"]
 
         count = len(self._groups)
         strides = [stride for stride in range(1, count) if np.gcd(stride, count) == 1][:_ORDERS]
@@ -74,10 +75,11 @@ class Contributions:
         """The rows with the reference's steps in their padding, and the group of each value."""
         own = np.where(self._steps >= rows[:, self._length_column, None], self._reference, rows)
         lateness, timing, activity = map(list(_TOPICS).index, (Topic.LATENESS, Topic.TIMING, Topic.ACTIVITY))
-        # Without an overdue repayment, an input on lateness can only tell of a payment within the grace days.
-        # And any that is missing tells only that its period holds no records.
-        punctual = rows[:, self._overdue_ever, None] == 0
-        owners = np.where((self._owners == lateness) & punctual, timing, self._owners)
+        # Without an overdue repayment, an input on lateness tells of payments within the grace days, or else only of
+        # how many records its period holds. So does any input on lateness or timing that is missing.
+        within_grace = (rows[:, self._days_overdue] > 0).any(axis=1, keepdims=True)
+        heir = np.where(rows[:, self._overdue_ever, None] > 0, lateness, np.where(within_grace, timing, activity))
+        owners = np.where(self._owners == lateness, heir, self._owners)
         return own, np.where(((owners == lateness) | (owners == timing)) & np.isnan(own), activity, owners)
 
 

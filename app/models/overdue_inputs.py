@@ -145,7 +145,7 @@ def _encode(
                 if not np.isnan(value):
                     steps[lengths[row] - 1 - back, row, channel] = value
                     latest, least, most = latest if count else value, min(least, value), max(most, value)
-                    count, total, squares = count + 1, total + value, squares + value * value
+                    count, total, squares = count + 1, total + value, squares + (value - latest) ** 2
                     recent, recent_weights = recent + recent_weight * value, recent_weights + recent_weight
                     longer, longer_weights = longer + longer_weight * value, longer_weights + longer_weight
                 recent_weight, longer_weight = recent_weight * _RECENT, longer_weight * _LONGER
@@ -154,7 +154,7 @@ def _encode(
                 summed[channel, 0], summed[channel, 1] = latest, recent / recent_weights
                 summed[channel, 2], summed[channel, 3] = longer / longer_weights, mean
                 summed[channel, 4], summed[channel, 5] = least, most
-                summed[channel, 6] = np.sqrt(max(squares / count - mean * mean, 0.0))
+                summed[channel, 6] = np.sqrt(max(squares / count - (mean - latest) ** 2, 0.0))
             else:
                 summed[channel] = np.nan
         for column in range(len(context)):

@@ -13,7 +13,6 @@ from app.kernels import Floats
 from app.models.overdue import NETWORK_FILE, SPEC_FILE, Spec
 from app.models.overdue_inputs import Encoding, Scales
 from training.fitting import Fitted, Job, Samples
-from training.overdue.examples import examples_of, rows_of
 from training.overdue.findings import OverdueFindings
 from training.overdue.lessons import Lessons, taught_lessons
 from training.overdue.members import fit_booster
@@ -46,7 +45,7 @@ def fit(job: Job) -> Fitted[OverdueFindings]:
 
     job.progress("exporting the network and checking it")
     inputs = prepared.inputs
-    spec = Spec(layout=inputs.layout, scales=scales, reference=reference_row(inputs, prepared.examples.rows))
+    spec = Spec(layout=inputs.layout, scales=scales, reference=reference_row(inputs, prepared.rows))
     files = {SPEC_FILE: spec.model_dump_json().encode(), NETWORK_FILE: export(weights)}
     importances = _importances(boosters, describe(inputs, prepared.scales)[0])
     return Fitted(files, OverdueFindings(inputs.layout.axes, prepared.selection, importances))
@@ -56,10 +55,9 @@ def _from_teacher(job: Job, samples: Samples, random: np.random.Generator) -> _L
     prepared = prepare(job, samples, random)
     inputs = prepared.inputs
     job.progress(f"fitting the teacher on {len(samples):,} samples")
-    teacher = _teacher(job, prepared, random)
-    scales, served = served_part(inputs, prepared.scales)
-    encode = Encoding(inputs, prepared.scales)
-    lessons = taught_lessons(prepared.examples, inputs, encode, teacher.log_odds, served, job.policy, random)
+    teacher = _teacher(job, samples, prepared, random)
+    scales = served_part(inputs, prepared.scales)
+    lessons = taught_lessons(samples.moments, prepared, scales, teacher, job.policy, random)
     job.progress("training the network")
 
     from training.overdue.learning import learn_scores
@@ -68,31 +66,28 @@ def _from_teacher(job: Job, samples: Samples, random: np.random.Generator) -> _L
     return _Learnt(prepared, scales, weights, teacher.boosters[0])
 
 
-def _teacher(job: Job, prepared: Prepared, random: np.random.Generator) -> Teacher:
-    inputs, examples, woe = prepared.inputs, prepared.examples, prepared.selection.chosen.woe
-    table, selected = prepared.table(examples), woe.shape[1]
+def _teacher(job: Job, samples: Samples, prepared: Prepared, random: np.random.Generator) -> Teacher:
+    table, woe = prepared.table(samples), prepared.selection.chosen.woe
     # A weight of evidence flatters the samples that it was counted on, so each takes that of the other borrowers.
-    with_history = examples.rows[:, inputs.length_column] > 0
-    table.static[with_history, table.static.shape[1] - selected :] = woe[examples.sources[with_history]]
-    derived = None
-    if job.derived:
-        derived = prepared.table(examples_of(at_most(job.derived, MOST_DERIVED, random), inputs, random))
-    return fit_teacher(table, derived, describe(inputs, prepared.scales)[1], selected, job.seed, job.tasks)
+    table.static[:, table.static.shape[1] - woe.shape[1] :] = woe
+    derived = prepared.table(at_most(job.derived, MOST_DERIVED, random)) if job.derived else None
+    signs = describe(prepared.inputs, prepared.scales)[1]
+    return fit_teacher(table, derived, signs, woe.shape[1], job.seed, job.tasks)
 
 
 def _from_outcomes(job: Job, samples: Samples, random: np.random.Generator) -> _Learnt:
     training, validation = map(samples.take, hold_out(samples.borrowers, samples.labels, VALIDATION, job.seed))
     prepared = prepare(job, training, random)
-    encode, examples = Encoding(prepared.inputs, prepared.scales), prepared.examples
+    encode = Encoding(prepared.inputs, prepared.scales)
     job.progress(f"training the network on {len(training):,} samples")
 
     from training.overdue.learning import learn_outcomes
 
-    lessons = Lessons(encode(examples.rows), examples.labels.astype(np.float32), paired=False)
-    held = encode(rows_of(validation.moments, prepared.inputs))
+    lessons = Lessons(encode(prepared.rows), training.labels.astype(np.float32), paired=False)
+    held = encode(prepared.inputs.of(validation.moments))
     weights = learn_outcomes(lessons, held, validation.labels, RECIPES[job.preset], random)
-    table = prepared.table(examples)
-    stopping = np.isin(np.arange(len(table.labels)), hold_out(table.borrowers, table.labels, VALIDATION, job.seed)[1])
+    table = prepared.table(samples)
+    stopping = np.isin(samples.borrowers, validation.borrowers)
     booster = fit_booster(table, stopping, np.zeros(table.static.shape[1], np.int64), job.seed)
     return _Learnt(prepared, prepared.scales, weights, [booster])
 

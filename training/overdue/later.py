@@ -36,7 +36,8 @@ def paid_later(moments: Moments, policy: Policy, random: np.random.Generator) ->
     overdue = late > policy.grace_days
     newly = overdue & (moved["overdue"] != 1)
 
-    moved["overdue_amount"] = np.where(newly, moved["due_amount"], moved["overdue_amount"])
+    short = np.where(reported, np.maximum(moved["due_amount"] - moved["paid_amount"], 0), moved["due_amount"])
+    moved["overdue_amount"] = np.where(newly, short, moved["overdue_amount"])
     moved["days_overdue"] = np.maximum(late, 0)
     moved["days_early"] = np.where(reported | unpaid, 0, np.maximum(-late, 0))
     moved["overdue"] = np.where(unpaid & ~overdue, UNKNOWN, overdue)

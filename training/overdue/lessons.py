@@ -1,19 +1,22 @@
 """What the network is fitted to."""
 
-from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from app.features.sequence import STEPS
+from app.history.moments import Moments
 from app.history.policy import Policy
-from app.kernels import Floats, Ints
+from app.kernels import Floats
 from app.models.metrics import probability
-from app.models.overdue_inputs import Encoded, Encoding, Inputs
-from training.overdue.examples import Examples, chunks
+from app.models.overdue_inputs import Encoded, Encoding, Scales
+from training.overdue.gaps import with_gaps
 from training.overdue.later import paid_later
+from training.overdue.preparation import Prepared, chunks
+from training.overdue.teacher import Teacher
 
-PAIRS = (20_000, 80_000)  # the fewest and the most
+PAIRS_A_SAMPLE = 8
+MOST_PAIRS = 80_000
 
 
 class Lessons(NamedTuple):
@@ -23,36 +26,26 @@ class Lessons(NamedTuple):
 
 
 def taught_lessons(
-    examples: Examples,
-    inputs: Inputs,
-    encode: Encoding,
-    teacher: Callable[[Floats], Floats],
-    served: Ints,
-    policy: Policy,
-    random: np.random.Generator,
+    moments: Moments, prepared: Prepared, served: Scales, teacher: Teacher, policy: Policy, random: np.random.Generator
 ) -> Lessons:
-    """Pairs and the teacher's scores for them. The network gets the `served` ones of the teacher's static numbers."""
-    count = len(examples.rows)
-    picks = np.sort(np.resize(random.permutation(count), np.clip(3 * count, *PAIRS)))
-    steps = np.zeros((STEPS, 2 * len(picks), encode(examples.rows[:1]).steps.shape[2]), np.float32)
-    lengths, targets = np.empty(2 * len(picks), np.int32), np.empty(2 * len(picks), np.float32)
-    static = np.empty((2 * len(picks), len(served)), np.float32)
+    """Pairs, and the teacher's scores for them.
+
+    The teacher scores a moment whole and the network sees it with gaps, so for a request that lacks something the
+    network learns the mean risk over all that it might have been.
+    """
+    inputs, count = prepared.inputs, min(PAIRS_A_SAMPLE * len(moments), MOST_PAIRS)
+    for_teacher, for_network = Encoding(inputs, prepared.scales), Encoding(inputs, served)
+    steps = np.zeros((STEPS, 2 * count, len(served.channels)), np.float32)
+    static = np.empty((2 * count, for_network(prepared.rows[:1]).static.shape[1]), np.float32)
+    lengths, targets = np.empty(2 * count, np.int32), np.empty(2 * count, np.float32)
     end = 0
-    for rows in _pairs(examples, picks, inputs, policy, random):
-        part, encoded = slice(end, end := end + len(rows)), encode(rows)
-        steps[: len(encoded.steps), part], lengths[part] = encoded.steps, encoded.lengths
-        static[part] = encoded.static[:, served]
-        # The teacher's constraints miss what a later payment does to amounts, such as leaving them unpaid.
-        targets[part] = probability(np.maximum.accumulate(teacher(encoded.static).reshape(-1, 2), axis=1)).ravel()
+    for actual in chunks(moments, np.resize(random.permutation(len(moments)), count)):
+        start, end, seed = end, end + 2 * len(actual), int(random.integers(2**32))
+        for side, whole in enumerate((actual, paid_later(actual, policy, random))):
+            part = slice(start + side, end, 2)
+            targets[part] = probability(teacher.log_odds(for_teacher(inputs.of(whole)).static))
+            seen = for_network(inputs.of(with_gaps(whole, seed, newcomers=prepared.newcomers)))
+            steps[: len(seen.steps), part], lengths[part], static[part] = seen
+    # The teacher's signs miss what a later payment does to amounts, such as leaving them unpaid.
+    targets[1::2] = np.maximum(targets[::2], targets[1::2])
     return Lessons(Encoded(steps, lengths, static), targets, paired=True)
-
-
-def _pairs(
-    examples: Examples, picks: Ints, inputs: Inputs, policy: Policy, random: np.random.Generator
-) -> Iterator[Floats]:
-    first = 0
-    for moments in examples.parts:
-        for chunk in chunks(picks[(picks >= first) & (picks < first + len(moments))]):
-            later = inputs.of(paid_later(moments.take(chunk - first), policy, random))
-            yield np.stack([examples.rows[chunk], later], axis=1).reshape(-1, later.shape[1])
-        first += len(moments)

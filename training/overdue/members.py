@@ -1,4 +1,4 @@
-"""The two kinds of model in the teacher. Both keep to given signs, so that a later payment never lowers their scores."""
+"""The two kinds of model in the teacher. Both keep to given signs, so that paying later never lowers a score."""
 
 from typing import NamedTuple
 
@@ -9,7 +9,6 @@ from scipy.optimize import minimize
 from app.kernels import Flags, Floats, Ints
 from app.models.metrics import probability
 
-PENALTIES = (1000.0, 300.0, 100.0, 30.0)
 BINS = 32
 BOOSTER = {
     "objective": "binary:logistic",
@@ -51,17 +50,7 @@ def boosted(booster: xgboost.Booster, static: Floats) -> Floats:
     return np.asarray(booster.inplace_predict(columns, predict_type="margin"))
 
 
-def fit_regressions(static: Floats, labels: Ints, signs: Ints) -> list[Floats]:
-    """The weights under each of the penalties."""
-    path = [signed_regression(static, labels, signs, PENALTIES[0], np.zeros(len(signs)))]
-    for penalty in PENALTIES[1:]:
-        path.append(signed_regression(static, labels, signs, penalty, np.zeros(len(signs)), start=path[-1]))
-    return path
-
-
-def signed_regression(
-    values: Floats, labels: Ints, signs: Floats | Ints, penalty: float, prior: Floats, start: Floats | None = None
-) -> Floats:
+def signed_regression(values: Floats, labels: Ints, signs: Floats | Ints, penalty: float, prior: Floats) -> Floats:
     """A logistic regression's weights, drawn towards `prior`, and last its intercept. A sign of 0 leaves one free."""
 
     def loss(weights: Floats) -> tuple[float, Floats]:
@@ -71,10 +60,9 @@ def signed_regression(
         slopes = np.append(np.einsum("ij,i->j", values, errors) + penalty * away, errors.sum())
         return total / len(labels), slopes / len(labels)
 
-    if start is None:
-        start = np.append(prior, np.log((labels.sum() + 1) / (len(labels) - labels.sum() + 1)))
+    start = np.append(prior, np.log((labels.sum() + 1) / (len(labels) - labels.sum() + 1)))
     bounds = [(0 if sign > 0 else None, 0 if sign < 0 else None) for sign in (*signs, 0)]
-    options = {"maxiter": 60, "ftol": 1e-7}
+    options = {"maxiter": 100, "ftol": 1e-7}
     return np.asarray(minimize(loss, start, method="L-BFGS-B", jac=True, bounds=bounds, options=options).x)
 
 

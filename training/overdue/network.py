@@ -76,20 +76,19 @@ class Network:
 
     def head(self, states: Tensor, lengths: Tensor, static: Tensor) -> tuple[Tensor, Tensor]:
         """The log-odds, and the attention with a row for each sample."""
-        states = tf.transpose(states, (1, 0, 2))
-        attention = self.attention(states, lengths)
-        attended = tf.tanh(tf.reduce_sum(states * tf.expand_dims(attention, 2), 1))
+        attended, attention = self.attend(tf.transpose(states, (1, 0, 2)), lengths)
         dense = tf.nn.relu(self.layer("dense_2", tf.nn.relu(self.layer("dense_1", static))))
         joined = tf.concat([attended, dense], 1)
         if "joint.kernel" in self.weights:
             joined = tf.concat([joined, tf.nn.relu(self.layer("joint", joined))], 1)
         return tf.squeeze(self.layer("output", joined), 1), attention
 
-    def attention(self, states: Tensor, lengths: Tensor) -> Tensor:
+    def attend(self, states: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         real = tf.cast(tf.range(tf.shape(states)[1]) < tf.expand_dims(lengths, 1), tf.float32)
         scores = tf.squeeze(tf.matmul(tf.tanh(states), self.weights["attention"]), 2)
         # The second mask leaves an empty history with no weight at all.
-        return tf.nn.softmax(scores + (real - 1) * 1e9) * real
+        attention = tf.nn.softmax(scores + (real - 1) * 1e9) * real
+        return tf.tanh(tf.reduce_sum(states * tf.expand_dims(attention, 2), 1)), attention
 
     def layer(self, name: str, values: Tensor) -> Tensor:
         return tf.matmul(values, self.weights[f"{name}.kernel"]) + self.weights[f"{name}.bias"]

@@ -1,5 +1,6 @@
 """From samples to the network's inputs: derivation, selection and scaling."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -7,26 +8,31 @@ import numpy as np
 from app.features.context import Context
 from app.features.cube import learn_axes
 from app.features.sequence import Window
-from app.kernels import Floats
+from app.history.moments import Moments
+from app.kernels import Floats, Ints
 from app.models.overdue_inputs import Encoding, Inputs, Layout, Scales
 from training.fitting import Job, Samples
-from training.overdue.examples import Examples, chunks, examples_of
+from training.overdue.gaps import with_gaps
 from training.overdue.members import Table
 from training.overdue.recipes import RECIPES
 from training.overdue.scaling import learn_scales
 from training.selection import Selection, select
+
+ENOUGH_NEWCOMERS = 50
+_MOMENTS_AT_ONCE = 5_000
 
 
 class Prepared(NamedTuple):
     selection: Selection
     inputs: Inputs
     scales: Scales
-    examples: Examples
+    rows: Floats  # one for each sample, some with gaps
+    newcomers: bool  # samples without a history are too few to learn from, so some must be made
 
-    def table(self, examples: Examples) -> Table:
+    def table(self, samples: Samples) -> Table:
         encode = Encoding(self.inputs, self.scales)
-        parts: list[Floats] = [encode(examples.rows[picks]).static for picks in chunks(np.arange(len(examples.rows)))]
-        return Table(np.concatenate(parts), examples.labels, examples.borrowers)
+        parts = [encode(self.inputs.of(moments)).static for moments in chunks(samples.moments)]
+        return Table(np.concatenate(parts), samples.labels, samples.borrowers)
 
 
 def prepare(job: Job, samples: Samples, random: np.random.Generator) -> Prepared:
@@ -43,8 +49,16 @@ def prepare(job: Job, samples: Samples, random: np.random.Generator) -> Prepared
         window=Window.learn(moments, job.policy, job.words).to_dict(),
     )
     inputs = Inputs(layout)
-    examples = examples_of(samples, inputs, random)
-    return Prepared(selection, inputs, learn_scales(inputs, examples.rows, flags_only=recipe.flags_only), examples)
+    steps = np.diff(np.searchsorted(np.flatnonzero(moments.instalments["step"]), moments.instalment_offsets))
+    newcomers = np.count_nonzero(steps == 0) < ENOUGH_NEWCOMERS
+    gapped = (with_gaps(part, int(random.integers(2**32)), newcomers=newcomers) for part in chunks(moments))
+    rows = np.concatenate([inputs.of(part) for part in gapped])
+    return Prepared(selection, inputs, learn_scales(inputs, rows, flags_only=recipe.flags_only), rows, newcomers)
+
+
+def chunks(moments: Moments, picks: Ints | None = None) -> Iterator[Moments]:
+    picks = np.arange(len(moments)) if picks is None else picks
+    return map(moments.take, np.array_split(picks, len(picks) // _MOMENTS_AT_ONCE + 1))
 
 
 def at_most(samples: Samples, most: int, random: np.random.Generator) -> Samples:

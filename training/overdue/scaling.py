@@ -53,8 +53,8 @@ def describe(inputs: Inputs, scales: Scales) -> tuple[list[Input], Ints]:
     return [*described, *inputs.columns[inputs.selected]], np.array(signs)
 
 
-def served_part(inputs: Inputs, scales: Scales) -> tuple[Scales, Ints]:
-    """The scales that the network is served with, and which static numbers they keep.
+def served_part(inputs: Inputs, scales: Scales) -> Scales:
+    """The scales that the network is served with.
 
     Of the window's summaries it gets only those of amounts, so that it must read conduct from the steps themselves.
     """
@@ -62,8 +62,7 @@ def served_part(inputs: Inputs, scales: Scales) -> tuple[Scales, Ints]:
         inputs.window.fields[scales.channels[scale.source // len(SUMMARIES)].source] for scale in scales.summaries
     ]
     kept = [field.topic is Topic.AMOUNTS for field in fields]
-    served = scales.model_copy(update={"summaries": list(compress(scales.summaries, kept))})
-    return served, np.flatnonzero([*[True] * len(scales.context), *kept, *[True] * len(inputs.layout.features)])
+    return scales.model_copy(update={"summaries": list(compress(scales.summaries, kept))})
 
 
 def _sign(scale: Scale, column: Input) -> int:

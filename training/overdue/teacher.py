@@ -13,13 +13,13 @@ import numpy as np
 import xgboost
 
 from app.kernels import Floats, Ints
-from app.models.metrics import log_loss
 from app.tasks import Tasks
 from training.calibration import Calibration, calibrate
-from training.overdue.members import Table, boosted, fit_booster, fit_regressions, linear, signed_regression
+from training.overdue.members import Table, boosted, fit_booster, linear, signed_regression
 from training.splits import folds, rarer_outcomes
 
 FOLDS = 5
+RIDGE = 70.0
 SHARE_PENALTY = 20.0  # holds the shares near equal until there are outcomes enough to tell the members apart
 LEAST_DERIVED_OUTCOMES = 50
 
@@ -61,23 +61,21 @@ def fit_teacher(table: Table, derived: Table | None, signs: Ints, selected: int,
     blocks = [(member, fold, left_out[fold]) for member in range(len(boosters)) for fold in range(FOLDS)]
     fitted = list(tasks.map(_fit_booster, course, blocks))
     members = [fitted[start : start + FOLDS] for start in range(0, len(fitted), FOLDS)]
-    paths = np.array(list(tasks.map(_fit_regressions, course, left_out)))
+    weights = list(tasks.map(_fit_regression, course, left_out))
 
-    held_out = np.empty((len(members) + paths.shape[1], len(table.labels)), np.float32)
+    scores = np.empty((len(table.labels), len(members) + 1), np.float32)
     for fold, held in enumerate(helds):
         static = table.static[held]
-        held_out[: len(members), held] = [boosted(member[fold], static) for member in members]
-        held_out[len(members) :, held] = [linear(static, weights) for weights in paths[fold]]
-    penalty = int(np.argmin([log_loss(table.labels, scores) for scores in held_out[len(members) :]]))
-    scores = held_out[[*range(len(members)), len(members) + penalty]].T
-
+        scores[held] = np.column_stack(
+            [*(boosted(each[fold], static) for each in members), linear(static, weights[fold])]
+        )
     equal = np.full(scores.shape[1], 1 / scores.shape[1])
     shares = signed_regression(scores - scores.mean(axis=0), table.labels, np.ones(len(equal)), SHARE_PENALTY, equal)[
         :-1
     ]
     shares = shares if shares.any() else equal
     calibration = calibrate(np.einsum("ij,j->i", scores, shares), table.labels)
-    return Teacher(list(members), paths[:, penalty].mean(axis=0), shares, calibration)
+    return Teacher(list(members), np.mean(weights, axis=0), shares, calibration)
 
 
 def _fit_booster(course: _Course, block: tuple[int, int, Ints]) -> xgboost.Booster:
@@ -88,6 +86,7 @@ def _fit_booster(course: _Course, block: tuple[int, int, Ints]) -> xgboost.Boost
     )
 
 
-def _fit_regressions(course: _Course, left_out: Ints) -> list[Floats]:
+def _fit_regression(course: _Course, left_out: Ints) -> Floats:
     kept = ~np.isin(course.table.borrowers, left_out)
-    return fit_regressions(course.table.static[kept], course.table.labels[kept], course.signs)
+    static, labels = course.table.static[kept], course.table.labels[kept]
+    return signed_regression(static, labels, course.signs, RIDGE, np.zeros(len(course.signs)))
