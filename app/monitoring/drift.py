@@ -8,7 +8,7 @@ import numpy as np
 from app.features.topics import Input, Topic
 from app.kernels import Floats
 from app.models.reference import Reference
-from app.monitoring.evidence import differ, has_moved, means_differ, psi
+from app.monitoring.evidence import differ, has_moved, means_differ, odds_apart, psi
 from app.monitoring.report import Drift, FeatureDrift, Kind
 
 LEAST_BORROWERS = 30
@@ -16,6 +16,7 @@ BASELINE_MONTHS = 3
 RARELY_MISSING = 0.05
 MISSING_RISE = 0.3
 AGEING = 1.05  # histories this much longer than in the baseline move counts, sums and extremes by themselves
+MEAN_ODDS_MOVE = 1.2
 
 
 class Spread(NamedTuple):
@@ -47,7 +48,7 @@ def drift_of(
         features=[feature for feature, _ in features],
     )
     alarms = {}
-    if size >= LEAST_BORROWERS and has_moved(trained, scored):
+    if size >= LEAST_BORROWERS and has_moved(trained, scored) and _more_than_ageing(spread, baseline, reference):
         alarms[Kind.SCORE_DRIFT] = f"The probabilities are spread differently than in training: PSI {drift.psi:.2f}."
     if size >= LEAST_BORROWERS and baseline and (words := _risk_level(spread, baseline)):
         alarms[Kind.RISK_LEVEL] = words
@@ -67,7 +68,7 @@ def _features(
 ) -> Iterator[tuple[FeatureDrift, Kind | None]]:
     watched = [place for place, column in enumerate(columns) if column.topic != Topic.SEQUENCE]
     size, checks = len(spread.probabilities), len(watched)
-    comparable = baseline and spread.history_days <= AGEING * min(month.history_days for month in baseline)
+    comparable = _comparable(spread, baseline)
     for place in watched:
         column, counts = columns[place], spread.counts[place]
         trained = np.array(reference.inputs[place].shares) * reference.samples
@@ -85,6 +86,19 @@ def _features(
                 kind = Kind.FEATURE_DRIFT
         figures = {"psi": psi(trained, counts), "missing": missing, "missing_in_training": was_missing}
         yield FeatureDrift(name=column.name, text=column.text, alarm=kind is not None, **figures), kind
+
+
+def _comparable(spread: Spread, baseline: Sequence[Spread]) -> bool:
+    return bool(baseline) and spread.history_days <= AGEING * min(month.history_days for month in baseline)
+
+
+def _more_than_ageing(spread: Spread, baseline: Sequence[Spread], reference: Reference) -> bool:
+    """Longer histories tell borrowers further apart. That widens a sound model's scores, but keeps their mean."""
+    trained_mean = float(np.trapezoid(reference.quantiles, dx=0.01))
+    if odds_apart(float(spread.probabilities.mean()), trained_mean, MEAN_ODDS_MOVE):
+        return True
+    counts = [reference.score.count(month.probabilities).astype(float) for month in (spread, *baseline)]
+    return _comparable(spread, baseline) and has_moved(np.sum(counts[1:], axis=0), counts[0])
 
 
 def _risk_level(spread: Spread, baseline: Sequence[Spread]) -> str | None:

@@ -9,7 +9,7 @@ from app.kernels import Floats, Ints
 
 FALSE_ALARM = 0.0002  # for one kind of check of one model in one month
 SIGMAS = NormalDist().inv_cdf(1 - FALSE_ALARM / 2)
-MATERIAL = 1.3  # the least factor in risk that is worth an alarm
+MATERIAL = 1.4  # the least factor in odds that is worth an alarm
 SLACK = 1.1  # no model is calibrated more finely than this, so a test grants it
 MATERIAL_PSI, SLACK_PSI = 0.25, 0.1  # the same two, at the customary marks
 
@@ -42,19 +42,20 @@ def differ(expected: Floats, actual: Floats, checks: int = 1) -> bool:
 def rate_is_off(bad: int, known: int, predicted: float) -> bool:
     """Whether the odds of a bad outcome are off by a factor that matters, and surely by more than the slack."""
 
-    def nearest(factor: float) -> float:
-        low, high = (predicted * by / (1 - predicted + predicted * by) for by in (1 / factor, factor))
-        return min(max(bad / known, low), high)
-
-    expected = known * np.array([nearest(SLACK), 1 - nearest(SLACK)])
-    return nearest(MATERIAL) != bad / known and _likelihood_ratio(np.array([bad, known - bad]), expected) > SIGMAS**2
+    nearest = _nearest(bad / known, predicted, SLACK)
+    surprise = _likelihood_ratio(np.array([bad, known - bad]), known * np.array([nearest, 1 - nearest]))
+    return odds_apart(bad / known, predicted, MATERIAL) and surprise > SIGMAS**2
 
 
 def means_differ(first: Floats, second: Floats) -> bool:
     """The same, for the means of two samples of probabilities."""
-    low, high = sorted([first.mean(), second.mean()])
+    before, after = float(first.mean()), float(second.mean())
     noise = SIGMAS * np.concatenate([first, second]).std() * math.sqrt(1 / len(first) + 1 / len(second))
-    return bool(high > low * MATERIAL and high - noise > low * SLACK)
+    return odds_apart(after, before, MATERIAL) and bool(abs(after - _nearest(after, before, SLACK)) > noise)
+
+
+def odds_apart(rate: float, other: float, factor: float) -> bool:
+    return _nearest(rate, other, factor) != rate
 
 
 def auc_influence(labels: Ints, scores: Floats) -> Floats:
@@ -65,6 +66,12 @@ def auc_influence(labels: Ints, scores: Floats) -> Floats:
         below = (np.searchsorted(others, own) + np.searchsorted(others, own, "right")) / (2 * len(others))
         influence[labels == label] = sign * (below - below.mean()) / len(own)
     return influence
+
+
+def _nearest(rate: float, other: float, factor: float) -> float:
+    """The nearest to `rate` whose odds are within the factor of the other's."""
+    low, high = (other * by / (1 - other + other * by) for by in (1 / factor, factor))
+    return min(max(rate, low), high)
 
 
 def _most_by_chance(expected: Floats, actual: Floats, checks: int) -> float:
