@@ -23,7 +23,7 @@ class Source(NamedTuple):
         """A noun that takes a plural s."""
         if self.kind == "any":
             return "lender"
-        return self.word if self.word.split()[-1] in ("lender", "bank", "institution") else f"{self.word} lender"
+        return self.word if self.word.rpartition(" ")[2] in ("lender", "bank", "institution") else f"{self.word} lender"
 
     def covers(self, other: "Source") -> bool:
         return self.kind == "any" or (other.kind != "any" and set(other.types) <= set(self.types))

@@ -62,4 +62,4 @@ class Growth:
         """Each column's share of the gain."""
         by_name = self.booster.get_score(importance_type="total_gain")
         gains = np.array([by_name.get(f"f{column}", 0.0) for column in range(len(self._design.columns))])
-        return gains / (gains.sum() or 1)
+        return gains / (float(gains.sum()) or 1)

@@ -43,7 +43,7 @@ def export(
 
 def _route_missing(booster: dict[str, Any], design: Design, values: Floats) -> None:
     """Where training met no missing value, XGBoost's choice of branch is arbitrary, so choose one that is sound."""
-    spotless, ever_missing = design.spotless, np.isnan(values).any(axis=0)
+    spotless, ever_missing = design.spotless, np.asarray(np.isnan(values).any(axis=0))
     for tree in trees_of(booster):
         for node, (left, right) in enumerate(zip(tree["left_children"], tree["right_children"], strict=True)):
             column = tree["split_indices"][node]
@@ -98,7 +98,8 @@ def _check(files: Files, growth: Growth, calibration: Calibration, values: Float
     holed = np.where(np.random.default_rng(0).random(values.shape) < 0.3, np.float32(np.nan), values)
     stored = xgboost.Booster({"nthread": 1}, model_file=bytearray(files[BOOSTER_FILE]))
     for rows, raw in ((values, growth.log_odds(values)), (holed, stored.inplace_predict(holed, predict_type="margin"))):
-        for path, found in (("ONNX", model.predict(rows).log_odds), ("explanations", model.at_reference(rows, ()))):
+        sums = [each.base + sum(part.log_odds for part in each.contributions) for each in model.attribute(rows)]
+        for path, found in (("ONNX", model.predict(rows).log_odds), ("contributions", np.array(sums))):
             gap = np.abs(found - calibration.apply(raw)).max()
             if not gap <= TOLERANCE:
                 raise RuntimeError(f"The default model's {path} and XGBoost differ by {gap:.2g} in log-odds.")

@@ -21,13 +21,12 @@ from training.default.recipe import Recipe, recipe_for
 from training.default.scorecard import PlainScorecard
 from training.default.search import Found, narrowed, search
 from training.fitting import Fitted, Job, Samples
-from training.splits import folds, rarer_outcomes
+from training.splits import folds
 
 FOLDS = 3
 MOST_TREES = 600  # in a fold
 STEP = 25  # trees between two looks at the held-out samples
 PATIENCE = 6  # looks without a new best
-LEAST_OUTCOMES = 20  # borrowers with the rarer one
 MOST_SAMPLES = 100_000
 MOST_MINED = 20_000  # samples; also the most for a booster on thousands of patterns
 BLANK_SHARE = 0.1
@@ -42,7 +41,7 @@ class Draft(NamedTuple):
 
 
 def fit(job: Job, recipe: Recipe | None = None) -> Fitted[Findings]:
-    _refuse_too_little(job.samples)
+    _require_inquiries(job.samples)
     recipe = recipe or recipe_for(job.preset, job.policy.inquiries, job.samples)
     random = np.random.default_rng(job.seed)
     picks = _thinned(job.samples.labels, MOST_SAMPLES if recipe.top_share is None else MOST_MINED, random)
@@ -51,6 +50,9 @@ def fit(job: Job, recipe: Recipe | None = None) -> Fitted[Findings]:
     thinning = _log_odds(job.samples.labels) - _log_odds(labels)
 
     sources = learn_sources(samples.moments, job.policy, job.words)
+    for group, types in job.policy.inquiries.groups.items():
+        if absent := sorted(set(types) - set(job.words.values())):
+            job.progress(f"no inquiry has the type {', '.join(map(repr, absent))}, which the group {group!r} names")
     aggregates = learn_aggregates(samples.moments, job.policy, job.words, sources)
     scorecard = PlainScorecard(aggregates, samples, thinning, job.seed)
     if not recipe.aggregates:
@@ -96,16 +98,11 @@ def fit(job: Job, recipe: Recipe | None = None) -> Fitted[Findings]:
     return Fitted(files, findings)
 
 
-def _refuse_too_little(samples: Samples) -> None:
+def _require_inquiries(samples: Samples) -> None:
     if not samples.moments.inquiries["count"].any():
         raise TooLittleData(
             "The default model learns from credit inquiries, and no borrower had one when their outcome was asked "
             "about. Import an inquiries table."
-        )
-    if (count := rarer_outcomes(samples.borrowers, samples.labels)) < LEAST_OUTCOMES:
-        raise TooLittleData(
-            f"The default model needs {LEAST_OUTCOMES} borrowers who defaulted and {LEAST_OUTCOMES} who did not, "
-            f"and has only {count} of one kind to train on."
         )
 
 
@@ -137,7 +134,7 @@ def _mine(
             f"No pattern of inquiries in the last {recipe.months} months is frequent enough. "
             "Under [inquiries], raise months or lower support."
         )
-    picks = np.arange(len(found.patterns.spec.patterns))
+    picks: Ints = np.arange(len(found.patterns.spec.patterns))
     if recipe.top_share is None:
         known = np.full(len(kept), _log_odds(mined.labels))
         if design.columns:

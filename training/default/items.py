@@ -9,7 +9,7 @@ from app.features.inquiry_sources import ANY, Source
 from app.features.itemsets import APPLICATIONS, INSTITUTIONS, Item, Itemsets
 from app.history.moments import Moments
 from app.history.policy import Policy
-from app.kernels import Ints
+from app.kernels import Ints, Records
 from training.fitting import Samples
 from training.selection.chimerge import chimerge
 
@@ -73,7 +73,7 @@ def _bins(good: Ints, bad: Ints) -> Iterator[tuple[int, int | None]]:
         yield from zip([1, *cuts], [*(cut - 1 for cut in cuts), None], strict=True)
 
 
-def _applications(moments: Moments) -> tuple[Ints, Ints]:
+def _applications(moments: Moments) -> tuple[Ints, Records]:
     """The inquiries that hold an application, and the moment of each."""
     owners = np.repeat(np.arange(len(moments)), np.diff(moments.inquiry_offsets))
     applied = moments.inquiries["count"] > 0

@@ -85,5 +85,5 @@ def _at_least(share: float, count: int) -> int:
 
 def _apart(itemsets: Itemsets, items: list[Item]) -> Flags:
     """An item beside one that it implies says nothing more, and would only multiply the patterns."""
-    implied = np.array([[itemsets.implies(item, other) for other in items] for item in items])
+    implied: Flags = np.array([[itemsets.implies(item, other) for other in items] for item in items])
     return implied | implied.T

@@ -205,13 +205,6 @@ def test_without_inquiries_the_refusal_says_why():
         fit(portfolio(300, replace(LENDER, inquiries=0.0))[0])
 
 
-def test_with_twelve_defaults_the_refusal_says_how_many_are_needed():
-    job = portfolio(600, THIN)[0]
-    labels = (np.arange(len(job.samples)) < 12).astype(np.int8)
-    with pytest.raises(TooLittleData, match=r"needs 20 .* only 12"):
-        fit(replace(job, samples=Samples(job.samples.moments, labels)))
-
-
 def test_inquiries_too_old_for_any_pattern_stop_only_the_paper_preset():
     job = portfolio(600, THIN)[0]
     inquiries = job.samples.moments.inquiries.copy()
@@ -220,3 +213,9 @@ def test_inquiries_too_old_for_any_pattern_stop_only_the_paper_preset():
     assert fit(job).findings.patterns == []
     with pytest.raises(TooLittleData, match="raise months or lower support"):
         fit(replace(job, preset="paper"))
+
+
+def test_a_misspelt_type_in_a_group_is_pointed_out():
+    said = []
+    fit(replace(with_settings(portfolio(600, THIN)[0], groups={"dear": ["P2P", "mircoloan"]}), progress=said.append))
+    assert "no inquiry has the type 'mircoloan', which the group 'dear' names" in said
