@@ -23,7 +23,7 @@ class Section(BaseModel):
 class InquirySettings(Section):
     """How patterns are mined. What is left out adapts to the data."""
 
-    groups: dict[Word, tuple[Word, ...]] = {}  # a roll-up's name, and the institution types in it
+    groups: dict[Word, tuple[Word, ...]] = Field({}, max_length=32)  # roll-ups of institution types, by name
     months: int | None = Field(None, ge=1, le=64)
     support: float | None = Field(None, gt=0, le=1)
     default_support: float | None = Field(None, gt=0, le=1)
