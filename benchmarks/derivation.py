@@ -59,18 +59,18 @@ def ours(axes: Axes, layouts: list[Layout], group: int) -> Floats:
     return values.reshape(-1, len(axes.built_in), len(STATISTICS), values.shape[1])
 
 
-def theirs(peer: Library, axes: Axes, group: int, expected: Floats) -> float:
-    """The CPU seconds that the peer takes for one group. Stops if its values are not ours."""
-    job = f"group_{group}", list(product(CONDITIONS, axes.periods))
+def theirs(peer: Library, axes: Axes, group: int, expected: Floats, every: int = 1) -> float:
+    """The CPU seconds that the peer takes for one group, judged by every nth window. Stops if it differs from us."""
+    job = f"group_{group}", list(product(CONDITIONS, axes.periods))[::every]
     if peer.name == "featuretools":
         peer.call("prepare", *job)
     seconds = peer.call("derive", *job, BATCH)[1]
-    for rows, wanted in zip(peer.call("results")[0], expected, strict=True):
+    for rows, wanted in zip(peer.call("results")[0], expected[::every], strict=True):
         found = np.full(wanted.shape, np.nan)
         found[..., rows[:, 0].astype(int)] = rows[:, 1:].T.reshape(*wanted.shape[:2], -1)
         found = np.where(np.isnan(found[:, 1:2]), np.nan, found)  # where there is no mean, their sum of nothing is 0
         np.testing.assert_allclose(found, wanted, rtol=1e-5, atol=1e-4, err_msg=f"{peer.name} differs from us")
-    return seconds
+    return seconds * every
 
 
 def main() -> None:
@@ -91,12 +91,15 @@ def main() -> None:
             expected, spent = timed(ours, axes, layouts, group)
             our_seconds += spent
             for peer in peers:
-                if peer.name != "featuretools" or group == groups[-1]:  # it is slow, so it does one sparse group only
+                if peer.name != "featuretools":
                     seconds[peer].append(theirs(peer, axes, group, expected))
+                elif group == groups[-1]:  # it is slow, so it does a third of one sparse group
+                    seconds[peer].append(theirs(peer, axes, group, expected, every=3))
 
     millions = expected[..., 0].size * len(samples) / 1e6
     our_rate = millions * len(groups) / our_seconds
-    print(f"{len(samples):,} borrowers, {layout.offsets[-1]:,} repayments, equal values. Million values a CPU second:")
+    print(f"{len(samples):,} borrowers, {layout.offsets[-1]:,} past repayments, equal values.")
+    print("Million values a CPU second:")
     print(f"  {'latecast':<22}{our_rate:>8,.1f}")
     for peer, spent in seconds.items():
         rate = millions * len(spent) / sum(spent)
