@@ -1,6 +1,5 @@
 """Appends rows to the ledger, and keeps the packed histories in step with them."""
 
-import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -17,6 +16,7 @@ from app.history.packed import Packed
 from app.history.packing import GROUPS, pack
 from app.history.rows import IS_STATUS, Rows
 from app.store.bulk import delete_rows, insert_frame, insert_rows
+from app.store.erasure_fence import digest_of
 from app.store.ledger_reads import read_packed, read_stored
 from app.store.ledger_state import State, next_position, read_state, take_turn
 from app.store.ledger_tables import ROWS, erased, histories, portfolio
@@ -93,8 +93,8 @@ def preview(connection: sa.Connection, borrower_id: str, rows: Rows) -> tuple[St
 
 def erasure_digests(connection: sa.Connection, ids: Sequence[str]) -> list[str]:
     """What stands for each id once its borrower is erased."""
-    salt = connection.scalar(sa.select(portfolio.c.salt))
-    return [hashlib.sha256(f"{salt}{borrower_id}".encode()).hexdigest() for borrower_id in ids]
+    salt = connection.execute(sa.select(portfolio.c.salt)).scalar_one()
+    return [digest_of(salt, borrower_id) for borrower_id in ids]
 
 
 def _without_erased(connection: sa.Connection, rows: Rows) -> tuple[Rows, dict[str, Counts]]:
