@@ -17,7 +17,8 @@ import numpy as np
 from app.portfolio.folder import read_portfolio
 from app.settings import Settings
 from app.store import keys, ledger, registry
-from app.store.database import Database, writing
+from app.store.cache import HistoryCache
+from app.store.database import Database, reading, writing
 from benchmarks.load import cpu_seconds, free_port, lines, serving
 from benchmarks.trained_home import prepare, shuffled_requests
 from tests.servers import Postgres, Redis
@@ -43,6 +44,11 @@ def main() -> None:
         with writing(database.service) as connection:
             key = keys.create(connection, "benchmark")
         requests = shuffled_requests(arguments.portfolio).to_dicts()
+        ids, cache = sorted({request["borrower_id"] for request in requests}), HistoryCache(redis.url)
+        with reading(database.ledger) as connection:
+            for start in range(0, len(ids), 64):
+                cache.read_packed(connection, ids[start : start + 64])
+        print(f"Redis holds {redis.client().dbsize():,} of {len(ids):,} histories.")
 
         targets = {}
         for label, redis_url in (("PostgreSQL", ""), ("PostgreSQL and Redis", redis.url)):
@@ -50,10 +56,6 @@ def main() -> None:
             command = [sys.executable, "-m", "latecast", "serve", "--port", port]
             route = f"http://127.0.0.1:{port}/score", lines(work / "requests", requests)
             targets[label] = stack.enter_context(serving(command, settings, *route, Authorization=f"Bearer {key}"))
-        for target in targets.values():
-            target.answers(1)
-        while redis.client().dbsize() < len({request["borrower_id"] for request in requests}):
-            targets["PostgreSQL and Redis"].load(CONNECTIONS, 2 * SECONDS)
         plain, cached = ([answer["overdue_probability"] for answer in one.answers(100)] for one in targets.values())
         assert plain == cached
 

@@ -8,7 +8,7 @@ from functools import lru_cache
 from app import metrics
 from app.errors import Unavailable
 from app.logs import log, log_error
-from app.models.bundle import Bundle
+from app.models.bundle import BadBundle, Bundle
 from app.scoring.drafts import warm
 from app.store import ledger, registry
 from app.store.database import Database, reading
@@ -117,7 +117,8 @@ class LiveModels:
         except Exception as error:
             self._refused_at[version] = time.monotonic()
             metrics.REFUSED_BUNDLES.inc()
-            log_error("bundle_refused", error, model_version=version, hint="`latecast models show` gives the cause")
+            detail = str(error) if isinstance(error, BadBundle) else None  # that text quotes only file names
+            log_error("bundle_refused", error, model_version=version, detail=detail)
             return None
         self._refused_at.pop(version, None)
         return bundle
