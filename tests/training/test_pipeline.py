@@ -26,7 +26,7 @@ from app.store.ledger import append, save_policy
 from app.web.api import create_app
 from latecast.cli import build
 from tests.trained import trained
-from training.default.booster import MOST_TREES
+from training.default.fitting import MOST_TREES
 from training.pipeline import train
 from training.report import render
 from training.simulation import SECOND_PAPER, simulate
