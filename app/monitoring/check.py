@@ -165,7 +165,7 @@ def _standing(months: Sequence[Month]) -> list[Alarm]:
 def _feed_alarms(state: State, cohorts: Sequence[Cohort]) -> list[Alarm]:
     """A feed that has stopped matters only if borrowers are scored past its end."""
     asked = [min(cohort.tally.latest_as_of or 0, now()) for cohort in cohorts]
-    if not asked or not state.is_stale(max(asked), state.policy):
+    if not asked or not state.is_stale(max(asked), state.policy) or not lag_days(state, max(asked)):
         return []
     text = (
         f"The ledger's latest payment or status is {lag_days(state, max(asked)):,.0f} days older than the latest "

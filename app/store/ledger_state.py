@@ -3,12 +3,13 @@
 from functools import lru_cache
 from typing import NamedTuple
 
+import orjson
 import sqlalchemy as sa
 
 from app.errors import BadSettings
-from app.history.calendar import DAY, now
+from app.history.calendar import now
+from app.history.feed import Feed
 from app.history.policy import Policy
-from app.history.records import STATUS_OPEN_DAYS
 from app.store.ledger_tables import ROWS, portfolio
 
 
@@ -17,21 +18,32 @@ class State(NamedTuple):
     policy: Policy
     latest_payment: int | None  # an instant
     latest_status: int | None  # a day
+    feed: Feed = Feed()
 
     def is_stale(self, as_of: int, policy: Policy) -> bool:
         """Whether the feed had stopped by `as_of`. Open instalments then age though they may have been paid."""
-        if self.latest_payment is not None:
-            return as_of - self.latest_payment >= policy.stale_days * DAY
-        return self.latest_status is not None and as_of // DAY - self.latest_status > STATUS_OPEN_DAYS
+        return self.feed.is_stale(as_of, policy.stale_days)
 
 
-_STATE = sa.select(portfolio.c.position, portfolio.c.policy, portfolio.c.latest_payment, portfolio.c.latest_status)
+_STATE = sa.select(*(portfolio.c[field] for field in State._fields))
 _policy = lru_cache(maxsize=4)(Policy.model_validate_json)
 
 
+@lru_cache(maxsize=4)
+def _feed(text: str) -> Feed:
+    return Feed(*map(tuple, orjson.loads(text)))
+
+
 def read_state(connection: sa.Connection) -> State:
-    position, policy, latest_payment, latest_status = connection.execute(_STATE).one()
-    return State(position, _policy(policy), latest_payment, latest_status)
+    position, policy, latest_payment, latest_status, feed = connection.execute(_STATE).one()
+    return State(position, _policy(policy), latest_payment, latest_status, _feed(feed))
+
+
+def save_progress(connection: sa.Connection, state: State) -> None:
+    """Everything but the policy."""
+    values = state._asdict() | {"feed": orjson.dumps(list(state.feed)).decode()}
+    del values["policy"]
+    connection.execute(portfolio.update().values(values))
 
 
 def take_turn(connection: sa.Connection) -> State:

@@ -57,6 +57,7 @@ portfolio = sa.Table(
     sa.Column("latest_payment", sa.BigInteger),
     sa.Column("latest_status", sa.Integer),
     sa.Column("salt", sa.Text, nullable=False),
+    sa.Column("feed", sa.Text, nullable=False, server_default="[]"),  # a `Feed`, as JSON
 )
 
 erased = sa.Table(

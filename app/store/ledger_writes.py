@@ -10,7 +10,7 @@ import polars as pl
 import sqlalchemy as sa
 
 from app.errors import BadRows, Fault
-from app.history.calendar import DAY
+from app.history.calendar import DAY, calendar_of
 from app.history.merge import Counts, merge
 from app.history.packed import Packed
 from app.history.packing import GROUPS, pack
@@ -18,7 +18,7 @@ from app.history.rows import IS_STATUS, Rows
 from app.store.bulk import delete_rows, insert_frame, insert_rows
 from app.store.erasure_fence import digest_of
 from app.store.ledger_reads import read_packed, read_stored
-from app.store.ledger_state import State, next_position, read_state, take_turn
+from app.store.ledger_state import State, next_position, read_state, save_progress, take_turn
 from app.store.ledger_tables import ROWS, erased, histories, portfolio
 
 CHUNK_ROWS = 100_000
@@ -72,11 +72,7 @@ def append(
         progress(sum(map(sum, change.counts.values())))
     if refusals:
         raise _together(refusals)
-    connection.execute(
-        portfolio.update().values(
-            position=state.position, latest_payment=state.latest_payment, latest_status=state.latest_status
-        )
-    )
+    save_progress(connection, state)
     return Receipt(state.position, counts)
 
 
@@ -179,7 +175,7 @@ def _store(connection: sa.Connection, change: _Change, position: int) -> None:
 
 
 def _with_latest(state: State, fresh: Rows) -> State:
-    """A date in the future says nothing about the feed, and would hide a stop for good."""
+    """A date in the future says nothing about how far the ledger reaches."""
     payments, statuses = [state.latest_payment], [state.latest_status]
     for name in fresh.keys() & {"repayments", "payments"}:
         paid = pl.col("paid_date").filter(~pl.col("void"), pl.col("paid_date") <= state.position + DAY)
@@ -192,6 +188,7 @@ def _with_latest(state: State, fresh: Rows) -> State:
     return state._replace(
         latest_payment=max((at for at in payments if at is not None), default=None),
         latest_status=max((day for day in statuses if day is not None), default=None),
+        feed=state.feed.including(fresh, calendar_of(state.policy.timezone)),
     )
 
 

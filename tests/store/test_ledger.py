@@ -131,6 +131,32 @@ def test_a_feed_that_stops_is_stale(lender, rows, fresh_on, stale_on):
     assert [state.is_stale(instant(day), lender.policy) for day in (fresh_on, stale_on)] == [False, True]
 
 
+def stale_days_of_march(lender):
+    with reading(lender.database.ledger) as connection:
+        state = ledger.read_state(connection)
+    return [day for day in range(1, 32) if state.is_stale(instant(f"2026-03-{day:02}"), lender.policy)]
+
+
+def test_a_feed_that_resumes_was_still_stale_in_its_pause(lender):
+    lender.send(payment("2026-03-02"), payment("2026-03-03"))
+    assert stale_days_of_march(lender) == list(range(10, 32))
+    lender.send(payment("2026-03-22"))
+    assert stale_days_of_march(lender) == [*range(10, 22), 29, 30, 31]
+    lender.send(payment("2026-03-08"))
+    assert stale_days_of_march(lender) == [*range(15, 22), 29, 30, 31]
+
+
+def test_a_payment_shows_a_running_feed_only_from_when_it_was_recorded(lender):
+    lender.send(payment("2026-03-01"), payment("2026-03-09", recorded_at="2026-03-13"))
+    lender.send(payment("2026-03-02", recorded_at="2026-03-25"))
+    assert stale_days_of_march(lender) == [*range(8, 13), *range(16, 32)]
+
+
+def test_a_later_payment_does_not_hide_that_statuses_had_stopped(lender):
+    lender.send(status("2026-01-31"), payment("2026-03-30"))
+    assert stale_days_of_march(lender) == list(range(18, 30))
+
+
 def test_the_time_zone_is_fixed_once_times_are_stored(lender):
     lender.send(("borrowers", {"age": 30}))
     lender.set(timezone="africa/lagos", tolerance=0.5)
