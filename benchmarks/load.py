@@ -75,8 +75,12 @@ class Target:
         return Run(found["answered"], found["answered"] / found["seconds"], found["p50"], found["p99"], cpu)
 
     def signal(self, number: int) -> None:
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(self.process.pid, number)
+        """To the server and its children, some of which leave its process group."""
+        if self.process.poll() is None:
+            server = psutil.Process(self.process.pid)
+            for process in (server, *server.children(recursive=True)):
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    process.send_signal(number)
 
 
 @contextlib.contextmanager
@@ -91,7 +95,6 @@ def serving(
             cwd=bodies.parent,
             stdout=log,
             stderr=log,
-            start_new_session=True,
         )
         target = Target(process, url, bodies, {"Content-Type": "application/json", **headers})
         try:
