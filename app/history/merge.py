@@ -9,7 +9,7 @@ from app import limits
 from app.errors import AmbiguousResend, BadRows, Fault, TooLarge
 from app.history.policy import Policy
 from app.history.rows import IS_STATUS, REPAYMENTS, TABLES, Rows, Table
-from app.history.versions import ROW, VERSION, as_sent, current, live, starts
+from app.history.versions import NAMES, ROW, VERSION, as_sent, current, live, starts
 
 _TERMS = ("start_date", "due_date", "product", "lender", "principal", "due_amount")
 _NOT_CONTENT = ("row", "recorded_at", "ledger_version", "ledger_arrival", "ledger_twin")
@@ -39,7 +39,10 @@ def merge(stored: Rows, sent: Rows, policy: Policy, position: int, *, replace: b
 
     `position` is also the time of arrival.
     """
-    batch = {name: as_sent(TABLES[name], rows, position) for name, rows in sent.items()}
+    batch = {
+        name: as_sent(TABLES[name], _without_void_parts(rows) if name == "repayments" else rows, position)
+        for name, rows in sent.items()
+    }
     if faults := [fault for name, rows in batch.items() for fault in _conflicts(TABLES[name], rows)]:
         raise BadRows(faults)
     merged = Merged({}, {name: live(rows) for name, rows in stored.items()}, {})
@@ -55,7 +58,7 @@ def merge(stored: Rows, sent: Rows, policy: Policy, position: int, *, replace: b
             changed = len(corrections)
             if table is REPAYMENTS and changed and not replace:
                 _refuse_increments(corrections, current(merged.live[name]), policy)
-        merged.counts[name] = Counts(len(fresh) - changed, changed, len(rows) - len(fresh))
+        merged.counts[name] = Counts(len(fresh) - changed, changed, len(sent[name]) - len(fresh))
         if len(fresh):
             merged.fresh[name] = fresh
             versions = pl.concat([stored[name], fresh], how="diagonal") if name in stored else fresh
@@ -74,6 +77,25 @@ def _fault(table: Table, column: str | None, cause: str, rows: pl.DataFrame) -> 
     first = rows.sort("row").head(_EXAMPLES)
     values = first[column].to_list() if column and first.schema[column] == pl.String else [None] * len(first)
     return Fault(table.name, column, cause, len(rows), list(zip(first["row"].to_list(), values, strict=True)))
+
+
+def _without_void_parts(rows: pl.DataFrame) -> pl.DataFrame:
+    """Beside part payments that stand, a void one withdraws itself and not its instalment."""
+    void, paid = pl.col("void").fill_null(False), pl.col("paid_date").is_not_null()
+    if not rows["void"].any() or not rows.select((void & paid).any()).item():
+        return rows
+    instalment = ("borrower_id", "name", "ledger_version")
+    part = (*instalment, "paid_date", "paid_amount")
+    marked = rows.with_columns(name=NAMES["repayments"])
+    marked = marked.with_columns(withdrawn=(void & paid).any().over(part), sent=(~void).any().over(part))
+    marked = marked.with_columns(pl.col("withdrawn") & (paid & ~void & ~pl.col("withdrawn")).any().over(instalment))
+    if len(later := marked.filter("withdrawn", "sent", void, pl.col("recorded_at").is_not_null())):
+        cause = (
+            "one part payment cannot be withdrawn from a date while the others stand. Keep this loan's payments in "
+            "the payments table, or send the others again later, with that recorded_at."
+        )
+        raise BadRows([_fault(REPAYMENTS, "void", cause, later)])
+    return rows.filter(~marked["withdrawn"])
 
 
 def _conflicts(table: Table, rows: pl.DataFrame) -> Iterator[Fault]:

@@ -82,6 +82,31 @@ def test_a_row_sent_with_its_void_stays_withdrawn_when_both_come_again(lender):
         assert lender.standing() == []
 
 
+def voided(row, **columns):
+    return row[0], row[1] | {"void": True} | columns
+
+
+@pytest.mark.parametrize(
+    ("rows", "standing"),
+    [
+        ([PART, voided(REST)], [(40, 10, True)]),
+        ([PART, voided(REST, recorded_at="2026-03-16")], [(40, 10, True)]),
+        ([PART, REST, voided(REST)], [(40, 10, True)]),
+        ([PART, REST, voided(PART), voided(REST)], []),
+        ([PART, REST, instalment(void=True)], []),
+    ],
+)
+def test_a_void_part_payment_leaves_the_others_standing(lender, rows, standing):
+    lender.send(*rows)
+    assert lender.send(*rows).counts == {"repayments": Counts(unchanged=len(rows))}
+    assert lender.standing("2026-03-20") == standing
+
+
+def test_one_part_payment_cannot_be_withdrawn_from_a_date(lender):
+    with pytest.raises(BadRows, match="payments table"):
+        lender.send(PART, REST, voided(REST, recorded_at="2026-03-18"))
+
+
 def test_twin_inquiries_count_twice_and_a_repeated_pull_adds_nothing(lender):
     twin = inquiry("2026-01-05")
     lender.send(twin, twin)
