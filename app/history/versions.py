@@ -112,11 +112,14 @@ def resendable(table: Table, rows: pl.DataFrame, timezone: str) -> pl.DataFrame:
     version = starts(*VERSION).cum_sum()
     rows = rows.with_columns(order=version, key=starts(*ROW).cum_sum())
     if table is REPAYMENTS:
-        due_at = pl.Series(calendar_of(timezone).start_of(rows["due_date"].to_numpy()))
+        calendar = calendar_of(timezone)
+        due_at = pl.Series(calendar.start_of(rows["due_date"].to_numpy()))
+        # To the day, so that the moment of an import does not show in the bytes.
+        arrival = pl.Series(calendar.start_of(calendar.day_of(rows["ledger_arrival"].to_numpy())))
         matters = pl.col("start_date").is_null() & (pl.col("ledger_arrival") < due_at) & ~IS_STATUS & ~pl.col("void")
         first, last = pl.col("order").min().over("key"), pl.col("order").max().over("key")
         rows = rows.with_columns(
-            ledger_arrival=pl.when(matters).then("ledger_arrival"),
+            ledger_arrival=pl.when(matters).then(arrival),
             ledger_version=pl.when(last > first).then(pl.col("order") - first + 1),
         ).sort("borrower_id", pl.col("due_date").first().over("key"), "order", *PART_ORDER)
     if table is INQUIRIES:

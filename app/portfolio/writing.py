@@ -21,6 +21,8 @@ from app.portfolio.folder import SETTINGS_FILE
 from app.portfolio.layout import lookalikes
 from app.portfolio.sheet import EXACT, FORMULA, SLICE_ROWS
 
+_SPELLING = {"tables", "dates", "decimal"}  # settings for the lender's own files, which clean ones do not need
+
 
 def write_csv(frame: pl.DataFrame, file: Path | IO[bytes], *, header: bool = True) -> None:
     """Text that a spreadsheet would run gets an apostrophe before it. A path gets the whole file, or is untouched."""
@@ -92,7 +94,7 @@ def write_chunks(folder: Path, chunks: Iterable[Rows], policy: Policy) -> dict[s
             if paths:
                 _join(paths, _header(TABLES[name], used[name]), stage / f"{name}.csv")
         with replacing(stage / SETTINGS_FILE) as stream:
-            tomli_w.dump(policy.model_dump(exclude={"tables"}, exclude_none=True), stream)
+            tomli_w.dump(policy.model_dump(exclude=_SPELLING, exclude_none=True), stream)
     return {name: count for name, count in counts.items() if count}
 
 

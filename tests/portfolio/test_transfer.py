@@ -49,6 +49,22 @@ def test_omitted_settings_keep_their_stored_values(database, folder):
     assert (policy.grace_days, str(policy.tolerance)) == (5, "0.1")
 
 
+def test_an_export_shows_neither_how_nor_at_what_time_its_rows_came(folder, tmp_path):
+    sources = [
+        folder(repayments="borrower_id,due_date,due_amount\nB1,2190-04-03,1234\n"),
+        folder(
+            repayments="Borrower ID;Due Date;Due Amount\nB1;03/04/2190;1.234\n",
+            settings='dates = "day-first"\ndecimal = "comma"',
+        ),
+    ]
+    for number, source in enumerate(sources):
+        with closing(Database.open(Settings(home=tmp_path / f"home{number}", database_url=None))) as database:
+            import_portfolio(database.ledger, source)
+            export_portfolio(database.ledger, tmp_path / f"export{number}")
+    assert files_of(tmp_path / "export0") == files_of(tmp_path / "export1")
+    assert b"\nB1,2190-04-03,1234," in files_of(tmp_path / "export0")["repayments.csv"]
+
+
 def test_a_check_sums_up_as_the_import_would_and_stores_nothing(database, folder):
     path, before = folder(repayments=PART_PAID, settings="grace_days = 3"), stored(database)
     checked = import_portfolio(database.ledger, path, check=True)
