@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from app.history.packed import Histories
-from app.history.records import MONEY_SCALE, NEW_LOAN, NO_DAY, NO_KEY, NO_LOAN, QUESTION
+from app.history.records import MONEY_SCALE, NAMELESS_LOAN, NEW_LOAN, NO_DAY, NO_KEY, NO_LOAN, QUESTION
 from app.history.words import word_code
 from app.kernels import Ints, Records
 
@@ -30,6 +30,8 @@ def question(
     if loan_id is not None:
         loan_ids = histories.loan_ids(borrower)
         loan = loan_ids.index(loan_id) if loan_id in loan_ids else NEW_LOAN
+    elif due_day is not None and histories.loan_ids(borrower)[0] is None:
+        loan = NAMELESS_LOAN
     return (
         as_of,
         math.nan if principal is None else principal,

@@ -15,6 +15,7 @@ from app.history.records import (
     INSTALMENT,
     MOMENT,
     MONEY_SCALE,
+    NAMELESS_LOAN,
     NO_DAY,
     NO_KEY,
     NO_LOAN,
@@ -182,7 +183,12 @@ def _ask(question: Any, instalments: Records, moment: Any) -> None:
     moment.loan, moment.due_day, moment.instalment = question.loan, question.due_day, -1
     moment.product, moment.lender = question.product, question.lender
     moment.principal, moment.due_amount = question.principal, question.due_amount
-    named, dated = question.loan != NO_LOAN, question.due_day != NO_DAY
+    if question.loan == NAMELESS_LOAN:  # only its due date and amount can name such an instalment
+        moment.loan = NO_LOAN
+        for own in instalments:
+            if own.loan == 0 and own.due_day == question.due_day and own.due_amount == question.due_amount:
+                moment.loan = 0
+    named, dated = moment.loan != NO_LOAN, question.due_day != NO_DAY
     has_amounts = not (np.isnan(question.principal) and np.isnan(question.due_amount))
     if not named and (has_amounts or question.product != NO_WORD or question.lender != NO_WORD):
         return  # an application for a new loan
@@ -190,7 +196,7 @@ def _ask(question: Any, instalments: Records, moment: Any) -> None:
     found, found_due, found_rank = -1, NO_DAY, NEVER
     for index in range(len(instalments)):
         candidate = instalments[index]
-        if (named and candidate.loan != question.loan) or NO_KEY != question.key != candidate.key:
+        if (named and candidate.loan != moment.loan) or NO_KEY != question.key != candidate.key:
             continue
         if candidate.state == REPORTED:
             due = month_on(candidate.due_day)

@@ -11,6 +11,7 @@ NO_DAY = -(2**30)
 NO_KEY = -1
 NO_LOAN = -1  # no loan was named
 NEW_LOAN = -2  # the named loan is not among the borrower's
+NAMELESS_LOAN = -3  # in a question only: no loan was named, and the borrower's first loan has no id either
 STATUS_OPEN_DAYS = 45  # how long a status row shows its loan to be open
 UNKNOWN = -1  # an outcome that is neither 0 nor 1 yet
 

@@ -50,3 +50,12 @@ def test_a_status_loan_is_asked_about_one_month_on_for_45_days(lender):
     assert moment.asked[["product", "principal", "days_behind"]].tolist() == [(word_code("card"), 900, 30)]
     assert terms(lender.moment("2026-06-14"))[0] == 0
     assert terms(lender.moment("2026-06-15"))[0] == NO_LOAN
+
+
+def test_an_instalment_without_a_loan_id_is_named_by_its_due_date_and_amount(lender):
+    lender.send(instalment(loan_id=None, product="payday"))
+    (by_default,) = lender.moment("2026-03-01").asked
+    (by_terms,) = lender.moment("2026-03-01", due_day=by_default["due_day"], due_amount=100).asked
+    (another,) = lender.moment("2026-03-01", due_day=by_default["due_day"], due_amount=90).asked
+    assert by_terms.tobytes() == by_default.tobytes()
+    assert (by_terms["instalment"], another["instalment"], another["loan"]) == (0, -1, NO_LOAN)
