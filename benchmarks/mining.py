@@ -32,7 +32,7 @@ BORROWERS = 13_000
 ALGORITHMS = ("CM-SPADE", "CM-SPAM", "PrefixSpan")
 SEQUENCE_SUPPORTS = {"BMS1_spmf.txt": 0.005, "OnlineRetail_II_best.txt": 0.1, "SIGN.txt": 0.3}
 LONGEST = 24  # no frequent pattern comes near it, as the comparison shows
-SECONDS = 30  # after which one of SPMF's algorithms is stopped
+PATIENCE = 1.3  # one of SPMF's algorithms is stopped at this multiple of the fastest so far, plus Java's start
 
 
 def simulated_masks() -> Ints:
@@ -81,10 +81,10 @@ def ours(masks: Ints, least: int) -> tuple[float, dict[Pattern, int]]:
     return float(np.median(seconds[1:])), {mined.pattern(row): n for row, n in enumerate(mined.borrowers.tolist())}
 
 
-def theirs(jar: Path, algorithm: str, source: Path, support: float) -> tuple[float, dict[Pattern, int]]:
+def theirs(jar: Path, algorithm: str, source: Path, support: float, limit: float) -> tuple[float, dict[Pattern, int]]:
     output = source.with_suffix(".out")
     command = ["java", "-Xmx3g", "-jar", str(jar), "run", algorithm, str(source), str(output), f"{support:.12f}"]
-    report = subprocess.run(command, capture_output=True, text=True, check=True, timeout=SECONDS).stdout
+    report = subprocess.run(command, capture_output=True, text=True, check=True, timeout=limit).stdout
     milliseconds = re.search(r"Total time\D*(\d+)", report)
     if not milliseconds:
         raise SystemExit(f"SPMF did not finish:\n{report}")
@@ -103,12 +103,14 @@ def compare(name: str, masks: Ints, support: float, jar: Path, algorithms: Seque
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder) / "sequences.txt"
         write_sequences(masks, source)
+        limit = 600.0
         for algorithm in algorithms:
             try:
-                their_seconds, their_patterns = theirs(jar, algorithm, source, (least - 0.5) / len(masks))
+                their_seconds, their_patterns = theirs(jar, algorithm, source, (least - 0.5) / len(masks), limit)
             except subprocess.TimeoutExpired:
-                print(f"  {algorithm}: stopped after {SECONDS} s", flush=True)
+                print(f"  {algorithm}: stopped after {limit:.0f} s", flush=True)
                 continue
+            limit = min(limit, PATIENCE * their_seconds + 3)
             if their_patterns != patterns:
                 differing = len(set(their_patterns.items()) ^ set(patterns.items()))
                 raise SystemExit(f"{algorithm} and our miner differ in {differing:,} patterns or supports.")

@@ -13,6 +13,7 @@ from app.features.patterns import Pattern
 from app.kernels import Flags, Floats, Ints, inline, kernel
 
 UNLIMITED = 2**62
+_VECTOR_BYTES = 64
 _BLOCK = 2**15  # borrowers whose count is sure to fit 16 bits, which keeps the vectors narrow
 
 
@@ -59,7 +60,7 @@ def mine(
     """
     items = masks.shape[1]
     narrow = np.result_type(np.uint16, np.min_scalar_type(masks.max(initial=0)))
-    by_item = np.ascontiguousarray(masks.astype(narrow)[np.argsort(labels == 0, kind="stable")].T)
+    by_item = np.ascontiguousarray(masks.astype(narrow, copy=False)[np.argsort(labels == 0, kind="stable")].T)
     apart = np.zeros((items, items), np.bool_) if apart is None else apart
     bad = int(np.count_nonzero(labels))
     found, met, checked = _search(by_item, bad, max(supports[0], 1), max(supports[1], 1), length, apart, keep, checks)
@@ -110,6 +111,16 @@ def _count(projected: Ints, masks: Ints) -> int:
     return total
 
 
+@inline
+def _count_among(projected: Ints, masks: Ints, borrowers: Ints, bad: int) -> tuple[int, int]:
+    matched = matched_bad = 0
+    for borrower in borrowers:
+        holds = projected[borrower] & masks[borrower] != 0
+        matched += holds
+        matched_bad += holds & (borrower < bad)
+    return matched, matched_bad
+
+
 @kernel
 def _project(projected: Ints, masks: Ints, ends: Ints, later: Ints) -> None:
     for borrower in range(len(masks)):
@@ -129,6 +140,7 @@ def _search(
     projected = np.zeros((length, 2, total), masks.dtype)
     projected[0, 0] = ~projected[0, 0]
     promise = np.full((length, 2 * items), -1.0)
+    sizes = np.zeros((length, 2 * items), np.int64)
     moves = np.zeros(length, np.int64)
     found = np.zeros((1024, 2 + length), np.int32)
     best = [(0.0, 0) for _ in range(0)]  # a heap of scores and their rows in `found`
@@ -137,6 +149,9 @@ def _search(
     while depth >= 0 and checked <= checks:
         if fresh:
             last = moves[depth - 1] if depth else 0
+            # Looking a few borrowers up one by one is quicker than a vector pass over all.
+            few = depth > 0 and sizes[depth - 1, last] * _VECTOR_BYTES < total * masks.itemsize
+            left = np.flatnonzero(projected[depth, 1]) if few else moves[:0]
             for move in range(2 * items if depth else items):
                 joins, item = divmod(move, items)
                 promise[depth, move] = -1.0
@@ -148,11 +163,15 @@ def _search(
                         continue
                 checked += 1
                 months = projected[depth, joins]
-                matched_bad = _count(months[:bad], masks[item, :bad])
-                matched = matched_bad + _count(months[bad:], masks[item, bad:])
+                if few:
+                    matched, matched_bad = _count_among(months, masks[item], left, bad)
+                else:
+                    matched_bad = _count(months[:bad], masks[item, :bad])
+                    matched = matched_bad + _count(months[bad:], masks[item, bad:])
                 if matched < least and matched_bad < least_bad:
                     continue
                 met += 1
+                sizes[depth, move] = matched
                 promise[depth, move] = _bound(matched, matched_bad, total, bad, least, least_bad)
                 score = _chi_square(matched, matched_bad, total, bad)
                 if score <= floor:

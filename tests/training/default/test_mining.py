@@ -54,6 +54,7 @@ pairs = st.sets(st.tuples(st.integers(0, 3), st.integers(0, 3)), max_size=2)
 
 @given(borrowers, supports, st.integers(1, 4), pairs, st.sampled_from([0, 12, 28, 60]), st.integers(1, 10))
 def test_the_miner_equals_plain_prefixspan_and_its_bound_loses_no_winner(rows, least, length, clashes, empty, keep):
+    rows = rows + [([], 0)] * empty  # among borrowers without inquiries, matches are few and are counted another way
     sequences, labels = [sequence for sequence, _ in rows], [label for _, label in rows]
     apart = np.zeros((4, 4), bool)
     for one, other in clashes:
