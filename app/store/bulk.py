@@ -1,8 +1,8 @@
-"""Many rows in and out at once, each database's fastest way."""
+"""Rows in and out through the driver itself, where SQLAlchemy's work on each row or call would cost the most."""
 
 import io
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import chain, islice
 from typing import Any
 
@@ -17,6 +17,23 @@ _ROWS_A_STATEMENT = 200  # well within SQLite's 32,766 parameters
 def _cursor(connection: sa.Connection) -> Any:
     """The driver's own cursor, in the connection's transaction. It skips SQLAlchemy's work on each row."""
     return connection.connection.cursor()
+
+
+@lru_cache(maxsize=256)
+def _compiled(statement: sa.ClauseElement, dialect: sa.Dialect) -> tuple[str, dict[str, Any], list[str] | None]:
+    """Its text, its own parameters, and their order if the driver takes them by position."""
+    compiled: Any = statement.compile(dialect=dialect)
+    return compiled.string, compiled.params, compiled.positiontup
+
+
+def fetch(connection: sa.Connection, statement: sa.ClauseElement, **values: Any) -> list[Any]:
+    """The rows of a statement that is built once, and whose types need no conversion."""
+    text, own, order = _compiled(statement, connection.dialect)
+    named = own | values
+    rows: list[Any] = (
+        _cursor(connection).execute(text, named if order is None else [named[n] for n in order]).fetchall()
+    )
+    return rows
 
 
 def _names(columns: Iterable[str]) -> str:

@@ -124,12 +124,19 @@ def _connected(engine: sa.Engine) -> Iterator[sa.Connection]:
         raise Unavailable(f"The database is not available: {cause}") from error
 
 
+def _begin(connection: sa.Connection, statement: str) -> None:
+    connection.begin()
+    connection.connection.cursor().execute(statement)
+
+
 @contextmanager
 def writing(engine: sa.Engine) -> Iterator[sa.Connection]:
     """A transaction that is durable once the block ends. `connection.rollback()` inside it stores nothing."""
     with _connected(engine) as connection:
         if engine.name == "sqlite":
-            connection.exec_driver_sql("BEGIN IMMEDIATE")  # a reader that began writing later could not wait its turn
+            _begin(connection, "BEGIN IMMEDIATE")  # a reader that began writing later could not wait its turn
+        else:
+            connection.begin()
         yield connection
         connection.commit()
 
@@ -139,8 +146,9 @@ def reading(engine: sa.Engine) -> Iterator[sa.Connection]:
     """Every read in the block sees the database as it stood at the first."""
     with _connected(engine) as connection:
         snapshot = "BEGIN" if engine.name == "sqlite" else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY"
-        connection.exec_driver_sql(snapshot)
+        _begin(connection, snapshot)
         yield connection
+        connection.commit()  # a rollback would make psycopg drop its prepared statements
 
 
 def _migrate(engine: sa.Engine, part: str) -> None:

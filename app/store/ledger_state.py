@@ -10,6 +10,7 @@ from app.errors import BadSettings
 from app.history.calendar import now
 from app.history.feed import Feed
 from app.history.policy import Policy
+from app.store.bulk import fetch
 from app.store.ledger_tables import ROWS, portfolio
 
 
@@ -35,7 +36,7 @@ def _feed(text: str) -> Feed:
 
 
 def read_state(connection: sa.Connection) -> State:
-    position, policy, latest_payment, latest_status, feed = connection.execute(_STATE).one()
+    position, policy, latest_payment, latest_status, feed = fetch(connection, _STATE)[0]
     return State(position, _policy(policy), latest_payment, latest_status, _feed(feed))
 
 

@@ -16,6 +16,7 @@ from sqlalchemy import Connection, Row, Select, bindparam, select
 from app.errors import LatecastError
 from app.kernels import Floats
 from app.models.bundle import MODELS
+from app.store.bulk import fetch
 from app.store.registry import ROLES, Roles
 from app.store.service_tables import keys, model_changes, scores, shadow_scores
 
@@ -107,7 +108,7 @@ def add_shadows(connection: Connection, new: Sequence[Mapping[str, Any]]) -> Non
 
 def standing(connection: Connection, key_ids: Collection[str]) -> tuple[set[str], Roles | None]:
     """Which of these keys are live and, if any is, which bundles serve."""
-    found = connection.execute(_standing(len(key_ids)), {f"key{n}": key for n, key in enumerate(key_ids)}).all()
+    found = fetch(connection, _standing(len(key_ids)), **{f"key{n}": key for n, key in enumerate(key_ids)})
     return {row[0] for row in found}, Roles(*found[0][1:]) if found else None
 
 
@@ -158,7 +159,7 @@ def _insert_arrays(dialect: Any) -> str:
 @cache
 def _standing(count: int) -> Select[Any, Any, Any]:
     champion, challenger = (ROLES.with_only_columns(model_changes.c[role]).scalar_subquery() for role in Roles._fields)
-    these = keys.c.key_id.in_([bindparam(f"key{n}") for n in range(count)])
+    these = keys.c.key_id.in_([bindparam(f"key{n}", "") for n in range(count)])
     return select(keys.c.key_id, champion, challenger).where(these, keys.c.revoked_at.is_(None))
 
 
