@@ -1,13 +1,13 @@
 """What surrounds a question: the repayment asked about, what else is open, and the borrower's background."""
 
 import math
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
 
+from app.features.cube.axes import FREE_TEXT_WORDS
 from app.features.topics import Input, Topic
 from app.history.calendar import month_of
 from app.history.moments import Moments
@@ -78,12 +78,14 @@ class Context:
 
     @classmethod
     def learn(cls, moments: Moments, policy: Policy, words: Mapping[int, str]) -> Self:
-        fields = [_field(name, moments.asked[name].tolist(), words, numeric=False) for name in _ASKED_WORDS]
+        borrowers = moments.asked["borrower"]
+        fields = [_field(name, moments.asked[name], borrowers, words, numeric=False) for name in _ASKED_WORDS]
         for name in policy.background:
             texts = [row.get(name) for row in moments.background]
             spellings = {int(_cell(text)[1]): plain_word(text) for text in set(texts) if text}
             numeric = any(not math.isnan(_cell(text)[0]) for text in set(texts))
-            fields.append(_field(name, (int(_cell(text)[1]) for text in texts), spellings, numeric=numeric))
+            codes = np.array([_cell(text)[1] for text in texts], np.int64)
+            fields.append(_field(name, codes, borrowers, spellings, numeric=numeric))
         return cls(fields)
 
     def to_dict(self) -> dict[str, Any]:
@@ -107,16 +109,20 @@ class Context:
         return np.array(cells, np.float64).reshape(len(moments), 2 * len(self._background))
 
 
-def common_words(codes: Iterable[int], words: Mapping[int, str]) -> tuple[list[str], list[int]]:
-    """The words that are common enough for a flag of their own, and the codes of all that were met."""
-    counts = Counter(codes)
-    del counts[NO_WORD]
-    ranked = sorted(counts, key=lambda code: (-counts[code], code))[:MOST_FLAGS]
-    return [words[code] for code in ranked if counts[code] >= LEAST_CASES and code in words], sorted(counts)
+def common_words(codes: Ints, words: Mapping[int, str]) -> tuple[list[str], list[int]]:
+    """The words that are common enough for a flag of their own, and the codes of all that were met.
+
+    In free text nearly every value is new, which is no news: it gives no codes.
+    """
+    met, counts = np.unique(codes[codes != NO_WORD], return_counts=True)
+    ranked = np.argsort(-counts, kind="stable")[:MOST_FLAGS]
+    common = met[ranked[counts[ranked] >= LEAST_CASES]].tolist()
+    return [words[code] for code in common if code in words], met.tolist() if len(met) <= FREE_TEXT_WORDS else []
 
 
-def _field(name: str, codes: Iterable[int], words: Mapping[int, str], *, numeric: bool) -> dict[str, Any]:
-    flags, seen = common_words(codes, words)
+def _field(name: str, codes: Ints, borrowers: Ints, words: Mapping[int, str], *, numeric: bool) -> dict[str, Any]:
+    # Each borrower counts once, so that a value of one borrower with many samples is never written into a model.
+    flags, seen = common_words(np.unique(borrowers.astype(np.int64) << 32 | codes) & 0xFFFFFFFF, words)
     return {"name": name, "numeric": numeric, "flags": flags, "seen": seen}
 
 
@@ -224,7 +230,7 @@ def _unseen(asked: Records, cells: Floats, numeric: Flags, seen: Ints, offsets: 
     for field in range(len(numeric)):
         known = seen[offsets[field] : offsets[field + 1]]
         if not len(known) and not numeric[field]:
-            continue  # it was always empty, so the model makes no use of it
+            continue  # it was always empty, or free text
         for moment in range(len(asked)):
             number, word = _read(asked[moment], cells[moment], field)
             if word != NO_WORD:

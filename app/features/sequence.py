@@ -78,7 +78,7 @@ class Window:
     def learn(cls, moments: Moments, policy: Policy, words: Mapping[int, str]) -> Self:
         indicators = []
         for index, name in enumerate(policy.indicators):
-            flags, seen = common_words(moments.indicator_words[:, index].tolist(), words)
+            flags, seen = common_words(moments.indicator_words[:, index], words)
             numeric = not np.isnan(moments.indicator_numbers[:, index]).all()
             indicators.append({"name": name, "numeric": numeric, "flags": flags, "seen": seen})
         return cls(indicators)

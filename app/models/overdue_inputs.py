@@ -108,13 +108,13 @@ class Encoding:
 @inline
 def _scaled(value: float, scale: Any) -> float:
     if scale.reading == Reading.MISSING:
-        value = np.float32(np.isnan(value))
+        value = 1.0 if np.isnan(value) else 0.0
     elif np.isnan(value):
         return value
     elif scale.reading == Reading.WORD:
-        value = np.float32(value == scale.word)
+        value = 1.0 if value == scale.word else 0.0
     elif scale.reading == Reading.LOG:
-        value = np.copysign(np.log(np.float32(1) + np.abs(value)), value)
+        value = np.copysign(np.log(1 + np.abs(value)), value)
     return float((min(max(value, scale.low), scale.high) - scale.centre) / scale.spread)
 
 

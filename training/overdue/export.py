@@ -70,7 +70,7 @@ def check_export(exported: bytes, weights: Weights) -> None:
     steps[1, ::2] = 0
     steps[np.arange(STEPS)[:, None] >= lengths] = 999
     log_odds, attention = Session(exported).run(Encoded(steps, lengths, static))
-    for row, length in enumerate(lengths):
+    for row, length in enumerate(lengths.tolist()):
         expected, expected_attention = plain_network(weights, steps[:length, row], static[row])
         errors = np.abs(attention[row] - np.pad(expected_attention, (0, STEPS - length)))
         error = np.max([*errors, abs(log_odds[row] - expected) / max(1, abs(expected))])

@@ -1,6 +1,6 @@
 """Trains the overdue model. TensorFlow is slow to import, so the modules that use it are imported only when needed."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -62,7 +62,7 @@ def _from_teacher(job: Job, samples: Samples, random: np.random.Generator) -> _L
 
     from training.overdue.learning import learn_scores
 
-    weights = learn_scores(lessons, RECIPES[job.preset], len(inputs.layout.features), len(samples), random)
+    weights = learn_scores(lessons, RECIPES[job.preset], len(inputs.layout.features), random)
     return _Learnt(prepared, scales, weights, teacher.boosters[0])
 
 
@@ -70,9 +70,16 @@ def _teacher(job: Job, samples: Samples, prepared: Prepared, random: np.random.G
     table, woe = prepared.table(samples), prepared.selection.chosen.woe
     # A weight of evidence flatters the samples that it was counted on, so each takes that of the other borrowers.
     table.static[:, table.static.shape[1] - woe.shape[1] :] = woe
-    derived = prepared.table(at_most(job.derived, MOST_DERIVED, random)) if job.derived else None
+    derived = None
+    # Derived samples are a poor likeness of stated ones, so they earn a place only by having far more outcomes.
+    if job.derived and _rarer(job.derived) >= 2 * _rarer(samples):
+        derived = prepared.table(at_most(job.derived, MOST_DERIVED, random))
     signs = describe(prepared.inputs, prepared.scales)[1]
     return fit_teacher(table, derived, signs, woe.shape[1], job.seed, job.tasks)
+
+
+def _rarer(samples: Samples) -> int:
+    return int(np.bincount(samples.labels, minlength=2).min())
 
 
 def _from_outcomes(job: Job, samples: Samples, random: np.random.Generator) -> _Learnt:
@@ -93,8 +100,9 @@ def _from_outcomes(job: Job, samples: Samples, random: np.random.Generator) -> _
 
 
 def _importances(boosters: Sequence[xgboost.Booster], described: list[Input]) -> list[tuple[Input, float]]:
-    gains: Counter[Input] = Counter()
+    gains: dict[Input, float] = defaultdict(float)
     for booster in boosters:
         for name, gain in booster.get_score(importance_type="total_gain").items():
-            gains[described[int(name[1:])]] += gain  # type: ignore[arg-type]
-    return [(column, gain / gains.total()) for column, gain in gains.most_common()]
+            gains[described[int(name[1:])]] += float(np.sum(gain))
+    total = sum(gains.values())
+    return sorted(((column, gain / total) for column, gain in gains.items()), key=lambda share: -share[1])

@@ -17,9 +17,11 @@ from training.overdue.recipes import Recipe
 
 BATCH = 128
 EPOCHS = 20  # on outcomes
-UPDATES = (600, 3000)  # the fewest and the most, on a teacher's scores
+PASSES = 6  # over a teacher's scores
+UPDATES = (800, 3000)  # the fewest and the most in all those passes
+STEP_BUDGET = 18_000  # the most updates times the mean length of a window, which is what they cost
 SEQUENCE_FIRST = 0.6  # the share of those updates in which the selected features are hidden
-ORDER_PENALTY = 0.5  # for each unit of log-odds by which a later payment lowers a score
+ORDER_PENALTY = 0.2  # for each unit of log-odds by which a later payment lowers a score
 _WARM_UP = 30
 _ROWS_AT_ONCE = 2048
 
@@ -30,12 +32,14 @@ with suppress(RuntimeError):
     tf.config.threading.set_inter_op_parallelism_threads(1)
 
 
-def learn_scores(lessons: Lessons, recipe: Recipe, selected: int, samples: int, random: np.random.Generator) -> Weights:
+def learn_scores(lessons: Lessons, recipe: Recipe, selected: int, random: np.random.Generator) -> Weights:
     """Learn a teacher's scores. The last `selected` static numbers join late, to add only what the steps lack."""
     weights = _starting_weights(lessons, recipe, random)
     shown = len(weights["dense_1.kernel"]) - selected
     weights["dense_1.kernel"][shown:] = 0
-    learner, updates = Learner(weights, lessons, recipe, random), np.clip(samples // 5, *UPDATES)
+    affordable = STEP_BUDGET / max(lessons.examples.lengths.mean(), 1)
+    updates = np.clip(min(PASSES * len(lessons.targets) / (2 * BATCH), affordable), *UPDATES)
+    learner = Learner(weights, lessons, recipe, random)
     learner.run(int(updates * SEQUENCE_FIRST), shown)
     learner.run(int(updates * (1 - SEQUENCE_FIRST)))
     return learner.weights

@@ -15,8 +15,8 @@ from training.overdue.later import paid_later
 from training.overdue.preparation import Prepared, chunks
 from training.overdue.teacher import Teacher
 
-PAIRS_A_SAMPLE = 8
-MOST_PAIRS = 80_000
+PAIRS_A_SAMPLE = 3
+PAIRS = (16_000, 60_000)  # the fewest and the most
 
 
 class Lessons(NamedTuple):
@@ -33,7 +33,7 @@ def taught_lessons(
     The teacher scores a moment whole and the network sees it with gaps, so for a request that lacks something the
     network learns the mean risk over all that it might have been.
     """
-    inputs, count = prepared.inputs, min(PAIRS_A_SAMPLE * len(moments), MOST_PAIRS)
+    inputs, count = prepared.inputs, int(np.clip(PAIRS_A_SAMPLE * len(moments), *PAIRS))
     for_teacher, for_network = Encoding(inputs, prepared.scales), Encoding(inputs, served)
     steps = np.zeros((STEPS, 2 * count, len(served.channels)), np.float32)
     static = np.empty((2 * count, for_network(prepared.rows[:1]).static.shape[1]), np.float32)
@@ -47,5 +47,6 @@ def taught_lessons(
             seen = for_network(inputs.of(with_gaps(whole, seed, newcomers=prepared.newcomers)))
             steps[: len(seen.steps), part], lengths[part], static[part] = seen
     # The teacher's signs miss what a later payment does to amounts, such as leaving them unpaid.
-    targets[1::2] = np.maximum(targets[::2], targets[1::2])
+    # And where the history was taken away, no payment is left to be later.
+    targets[1::2] = np.where(lengths[::2] > 0, np.maximum(targets[::2], targets[1::2]), targets[::2])
     return Lessons(Encoded(steps, lengths, static), targets, paired=True)

@@ -10,6 +10,7 @@ from app.kernels import Flags, Floats, Ints
 from app.models.metrics import probability
 
 BINS = 32
+EDGE_ROWS = 10_000
 BOOSTER = {
     "objective": "binary:logistic",
     "max_depth": 4,
@@ -38,7 +39,9 @@ def fit_booster(table: Table, held: Flags, signs: Ints, seed: int) -> xgboost.Bo
         "seed": seed % 2**31,
     }
     static = table.static[:, : len(signs)]
-    kept = xgboost.QuantileDMatrix(static[~held], table.labels[~held], max_bin=BINS, nthread=1)
+    # Finding the bins' edges on every row would take as long as growing the trees.
+    edges = xgboost.QuantileDMatrix(static[:: 1 + len(static) // EDGE_ROWS].copy(), max_bin=BINS, nthread=1)
+    kept = xgboost.QuantileDMatrix(static[~held], table.labels[~held], ref=edges, max_bin=BINS, nthread=1)
     check = xgboost.DMatrix(static[held], table.labels[held], nthread=1) if held.any() else kept
     return xgboost.train(
         settings, kept, MOST_TREES, evals=[(check, "held")], early_stopping_rounds=PATIENCE, verbose_eval=False

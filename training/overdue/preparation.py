@@ -50,7 +50,7 @@ def prepare(job: Job, samples: Samples, random: np.random.Generator) -> Prepared
     )
     inputs = Inputs(layout)
     steps = np.diff(np.searchsorted(np.flatnonzero(moments.instalments["step"]), moments.instalment_offsets))
-    newcomers = np.count_nonzero(steps == 0) < ENOUGH_NEWCOMERS
+    newcomers = int(np.count_nonzero(steps == 0)) < ENOUGH_NEWCOMERS
     gapped = (with_gaps(part, int(random.integers(2**32)), newcomers=newcomers) for part in chunks(moments))
     rows = np.concatenate([inputs.of(part) for part in gapped])
     return Prepared(selection, inputs, learn_scales(inputs, rows, flags_only=recipe.flags_only), rows, newcomers)

@@ -36,7 +36,7 @@ RECIPES: dict[Preset, Recipe] = {
         forget_bias=-2.0,
         attention_gain=5.0,
         dropout=0.0,
-        learning_rate=0.006,
+        learning_rate=0.008,
         annealed=True,
     ),
     "paper": Recipe(

@@ -16,12 +16,12 @@ from app.kernels import Floats, Ints
 from app.tasks import Tasks
 from training.calibration import Calibration, calibrate
 from training.overdue.members import Table, boosted, fit_booster, linear, signed_regression
-from training.splits import folds, rarer_outcomes
+from training.splits import folds
 
 FOLDS = 5
 RIDGE = 70.0
 SHARE_PENALTY = 20.0  # holds the shares near equal until there are outcomes enough to tell the members apart
-LEAST_DERIVED_OUTCOMES = 50
+PLENTY = 10_000  # with this many bad outcomes, one fold serves as well as all of them
 
 
 class _Booster(NamedTuple):
@@ -54,27 +54,25 @@ def fit_teacher(table: Table, derived: Table | None, signs: Ints, selected: int,
     boosters = [_Booster(table, width)]
     if 0 < selected < width:
         boosters.append(_Booster(table, width - selected))
-    if derived and rarer_outcomes(derived.borrowers, derived.labels) >= LEAST_DERIVED_OUTCOMES:
+    if derived:
         boosters.append(_Booster(derived, width))
-    helds = [held for _, held in folds(table.borrowers, table.labels, FOLDS, seed)]
+    helds = [held for _, held in folds(table.borrowers, table.labels, FOLDS, seed) if len(held)]
+    helds = helds[:1] if table.labels.sum() >= PLENTY else helds
     course, left_out = _Course(table, boosters, signs, seed), [np.unique(table.borrowers[held]) for held in helds]
-    blocks = [(member, fold, left_out[fold]) for member in range(len(boosters)) for fold in range(FOLDS)]
+    blocks = [(member, *fold) for member in range(len(boosters)) for fold in enumerate(left_out)]
     fitted = list(tasks.map(_fit_booster, course, blocks))
-    members = [fitted[start : start + FOLDS] for start in range(0, len(fitted), FOLDS)]
+    members = [fitted[start : start + len(helds)] for start in range(0, len(fitted), len(helds))]
     weights = list(tasks.map(_fit_regression, course, left_out))
 
-    scores = np.empty((len(table.labels), len(members) + 1), np.float32)
-    for fold, held in enumerate(helds):
-        static = table.static[held]
-        scores[held] = np.column_stack(
-            [*(boosted(each[fold], static) for each in members), linear(static, weights[fold])]
-        )
+    def held_out(fold: int) -> Floats:
+        static = table.static[helds[fold]]
+        return np.column_stack([*(boosted(member[fold], static) for member in members), linear(static, weights[fold])])
+
+    scores, labels = np.vstack([held_out(fold) for fold in range(len(helds))]), table.labels[np.concatenate(helds)]
     equal = np.full(scores.shape[1], 1 / scores.shape[1])
-    shares = signed_regression(scores - scores.mean(axis=0), table.labels, np.ones(len(equal)), SHARE_PENALTY, equal)[
-        :-1
-    ]
+    shares = signed_regression(scores - scores.mean(axis=0), labels, np.ones(len(equal)), SHARE_PENALTY, equal)[:-1]
     shares = shares if shares.any() else equal
-    calibration = calibrate(np.einsum("ij,j->i", scores, shares), table.labels)
+    calibration = calibrate(np.einsum("ij,j->i", scores, shares), labels)
     return Teacher(list(members), np.mean(weights, axis=0), shares, calibration)
 
 
