@@ -41,7 +41,7 @@ def print_report(report: Report) -> None:
 def _print_model(name: str, months: Sequence[tuple[Month, ModelMonth]]) -> None:
     print(f"\nThe {name} model")
     print_table(
-        ("month", "version", "borrowers", "mean", "PSI", "bad", "pending", "predicted", "actual", "AUC", "alarms"),
+        ("month", "version", "borrowers", "mean", "PSI", "bad", "awaited", "predicted", "actual", "AUC", "alarms"),
         (
             (
                 month.month,
@@ -60,14 +60,17 @@ def _print_model(name: str, months: Sequence[tuple[Month, ModelMonth]]) -> None:
         ),
     )
     month, latest = months[-1]
-    print(f"\nIts inputs in {month.month} that are furthest from training")
-    print_table(
-        ("PSI", "missing", "in training", "input"),
-        (
-            (_figure(one.psi), _percent(one.missing), _percent(one.missing_in_training), one.text)
-            for one in latest.drift.features[:FEATURES_SHOWN]
-        ),
-    )
+    if latest.drift.psi is None:
+        print(f"\nToo few borrowers were scored in {month.month} to measure drift.")
+    else:
+        print(f"\nIts inputs in {month.month} that are furthest from training")
+        print_table(
+            ("PSI", "missing", "missing in training", "input"),
+            (
+                (_figure(one.psi), _percent(one.missing), _percent(one.missing_in_training), one.text)
+                for one in latest.drift.features[:FEATURES_SHOWN]
+            ),
+        )
     month, latest = next((pair for pair in reversed(months) if pair[1].results.known), months[-1])
     for column, groups in latest.fairness.items():
         print(f"\nBy {column} in {month.month}, approving up to {_percent(latest.cut_off)}")

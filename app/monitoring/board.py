@@ -25,9 +25,10 @@ def post(database: Database, report: Report) -> None:
     moment, raised = now(), {(alarm.kind, alarm.model) for alarm in report.alarms}
     possible = [(kind, model) for kind in Kind for model in ([None] if kind is Kind.STALE_FEED else MODELS)]
     live = [month for month in report.months if month.model_version == report.live_version]
+    psis = {model: one.drift.psi for month in live[-1:] for model, one in month.models.items()}
     headline = {
         "alarm": [({"kind": kind, "model": model or ""}, int((kind, model) in raised)) for kind, model in possible],
-        "monitor_score_psi": [({"model": n}, one.drift.psi) for month in live[-1:] for n, one in month.models.items()],
+        "monitor_score_psi": [({"model": model}, psi) for model, psi in psis.items() if psi is not None],
         "monitor_feed_lag_days": [] if report.feed_lag_days is None else [({}, report.feed_lag_days)],
         "monitor_checked_timestamp_seconds": [({}, moment // 1_000_000)],
     }

@@ -11,7 +11,7 @@ from app.models.reference import Reference
 from app.monitoring.evidence import differ, has_moved, means_differ, odds_apart, psi
 from app.monitoring.report import Drift, FeatureDrift, Kind
 
-LEAST_BORROWERS = 30
+LEAST_BORROWERS = 30  # with fewer, a PSI is mostly noise: a single borrower would show about 8
 BASELINE_MONTHS = 3
 RARELY_MISSING = 0.05
 MISSING_RISE = 0.3
@@ -36,21 +36,23 @@ def drift_of(
     spread: Spread, earlier: Sequence[Spread], reference: Reference, columns: Sequence[Input]
 ) -> tuple[Drift, dict[Kind, str]]:
     """The figures, and the words of each alarm. `earlier` are the same version's months before this one."""
-    size = len(spread.probabilities)
+    size, mean = len(spread.probabilities), spread.probabilities.mean()
+    if size < LEAST_BORROWERS:
+        return Drift(borrowers=size, mean_probability=mean, psi=None, features=[]), {}
     baseline = [month for month in earlier if len(month.probabilities) >= LEAST_BORROWERS][:BASELINE_MONTHS]
     trained = np.array(reference.score.shares) * reference.samples
     scored = reference.score.count(spread.probabilities).astype(float)
     features = sorted(_features(spread, baseline, reference, columns), key=lambda one: (not one[1], -(one[0].psi or 0)))
     drift = Drift(
         borrowers=size,
-        mean_probability=spread.probabilities.mean(),
+        mean_probability=mean,
         psi=psi(trained, scored),
         features=[feature for feature, _ in features],
     )
     alarms = {}
-    if size >= LEAST_BORROWERS and has_moved(trained, scored) and _more_than_ageing(spread, baseline, reference):
+    if has_moved(trained, scored) and _more_than_ageing(spread, baseline, reference):
         alarms[Kind.SCORE_DRIFT] = f"The probabilities are spread differently than in training: PSI {drift.psi:.2f}."
-    if size >= LEAST_BORROWERS and baseline and (words := _risk_level(spread, baseline)):
+    if baseline and (words := _risk_level(spread, baseline)):
         alarms[Kind.RISK_LEVEL] = words
     if missing := [feature for feature, kind in features if kind is Kind.MISSING_VALUES]:
         worst = max(missing, key=lambda feature: feature.missing or 0)
@@ -74,9 +76,7 @@ def _features(
         trained = np.array(reference.inputs[place].shares) * reference.samples
         missing, was_missing = counts[-1] / size, trained[-1] / reference.samples
         kind = None
-        if size < LEAST_BORROWERS:
-            pass
-        elif was_missing <= RARELY_MISSING and missing >= was_missing + MISSING_RISE:
+        if was_missing <= RARELY_MISSING and missing >= was_missing + MISSING_RISE:
             kind = Kind.MISSING_VALUES if differ(_missing_or_not(trained), _missing_or_not(counts), checks) else None
         elif has_moved(trained, counts, checks):
             # Other inputs differ from training's with the age of the histories and with the day on which a lender

@@ -38,8 +38,8 @@ class FeatureDrift(BaseModel):
 class Drift(BaseModel):
     borrowers: int = Field(description="In the sample, each by their last score of the month.")
     mean_probability: Figure
-    psi: Figure = Field(description="Of the probabilities, against training.")
-    features: list[FeatureDrift] = Field(description="Alarms first, then by PSI.")
+    psi: Figure = Field(description="Of the probabilities, against training. Null for too few borrowers.")
+    features: list[FeatureDrift] = Field(description="Alarms first, then by PSI. Empty for too few borrowers.")
 
 
 class Results(BaseModel):

@@ -98,6 +98,16 @@ def test_thirty_good_outcomes_and_seventy_pending_are_shown_as_such(settings, da
     assert "0 of 30" in line and "not available" in line
 
 
+def test_a_month_of_one_borrower_has_no_psi(sqlite_settings):
+    with stocked(sqlite_settings) as database:
+        send(database, instalment(paid_date="2026-03-09"))
+        score(database, [{"borrower_id": "B1", "as_of": "2026-03-10"}])
+        drift = check(database).months[0].models["overdue"].drift
+        assert (drift.borrowers, drift.psi, drift.features) == (1, None, [])
+        assert "Too few borrowers were scored in 2026-03" in command(sqlite_settings, "monitor").stdout
+        assert "latecast_monitor_score_psi{" not in board.exposition(database).decode()
+
+
 def test_outcomes_that_are_stated_early_raise_no_alarm_while_others_are_pending(sqlite_settings):
     ids, today = [f"B{number}" for number in range(100)], str(date.today())  # noqa: DTZ011
     with stocked(sqlite_settings) as database:
