@@ -13,6 +13,7 @@ from latecast import commands
 def build() -> typer.Typer:
     cli = typer.Typer(
         help="Credit scoring from repayment and credit-inquiry histories.",
+        epilog="Try `latecast demo`. On your own data, run import, train, keys create and serve, in that order.",
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,
