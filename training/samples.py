@@ -23,20 +23,21 @@ _NOTICE_DAYS = 31  # how long before its due date an instalment without a start 
 
 
 def samples_for(book: Book, model: Model, seed: int) -> tuple[Samples, Samples | None]:
-    """The samples to learn, and derived ones that may help.
+    """The samples to learn, and derived ones that may help the overdue network.
 
     The helping ones keep more than their share of bad outcomes, so they must not be calibrated on.
     """
-    candidates = _Candidates(book, model, seed)
     label = "overdue" if model == "overdue" else "defaulted"
     outcomes = book.outcomes.filter(pl.col(label).is_not_null())
     if outcomes.is_empty():
+        candidates = _Candidates(book, model, seed)
         picks = candidates.affordable(candidates.order[:MOST_DERIVED])
         cut = model == "overdue" and len(picks) < len(candidates.order)
         return candidates.samples(picks), candidates.enriched() if cut else None
     questions = questions_of(outcomes, outcomes["borrower"].to_list(), book.histories)
     stated = Samples(recall(book.histories, questions, book.policy), outcomes[label].cast(pl.Int8).to_numpy())
-    return stated, candidates.enriched() or None
+    helping = _Candidates(book, model, seed).enriched() if model == "overdue" else None
+    return stated, helping or None
 
 
 def derived_samples(book: Book, model: Model, seed: int, most: int = MOST_DERIVED) -> Samples:

@@ -145,3 +145,9 @@ def test_where_samples_are_capped_the_helping_ones_keep_the_rare_bad_outcomes(mo
     drawn_evenly, helping = samples_for(Book.from_rows(checked(rows), Policy()), "overdue", seed=1)
     assert len(drawn_evenly) == 50
     assert np.bincount(helping.labels).tolist() == [30, 20]
+
+
+def test_stated_defaults_are_learnt_alone():
+    book = book_of(instalment(), ("outcomes", {"as_of": "2026-02-10", "defaulted": True}), default_horizon_days=30)
+    stated, helping = samples_for(book, "default", seed=1)
+    assert (stated.labels.tolist(), helping) == ([1] * 60, None)
