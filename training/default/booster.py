@@ -49,17 +49,20 @@ class Growth:
         self.booster = xgboost.Booster(SETTINGS | own | {"eta": rate}, [self._matrix])
         self.trees = 0
 
-    def grow(self, trees: int) -> "Growth":
-        for _ in range(trees):
+    def grow_to(self, trees: int) -> "Growth":
+        while self.trees < trees:
             self.booster.update(self._matrix, self.trees)
             self.trees += 1
         return self
 
-    def log_odds(self, values: Floats) -> Floats:
-        return np.asarray(self.booster.inplace_predict(self._design.filled(values), predict_type="margin"))
+    def log_odds(self, values: Floats, trees: int = 0) -> Floats:
+        """From the first `trees`, or from all."""
+        return np.asarray(
+            self.booster.inplace_predict(self._design.filled(values), iteration_range=(0, trees), predict_type="margin")
+        )
 
     def importances(self) -> Floats:
         """Each column's share of the gain."""
         by_name = self.booster.get_score(importance_type="total_gain")
         gains = np.array([by_name.get(f"f{column}", 0.0) for column in range(len(self._design.columns))])
-        return gains / (float(gains.sum()) or 1)
+        return np.asarray(gains / (gains.sum() or 1))

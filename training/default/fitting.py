@@ -80,7 +80,7 @@ def fit(job: Job, recipe: Recipe | None = None) -> Fitted[Findings]:
     calibration = calibration._replace(intercept=calibration.intercept + thinning)
 
     final, inputs = draft(np.arange(len(samples)))
-    final.growth.grow(trees * FOLDS // (FOLDS - 1))  # more samples bear more trees
+    final.growth.grow_to(trees)
     files = export(final.growth, final.design, inputs, calibration, aggregates, final.found.patterns)
     gains = final.growth.importances()
     first = len(aggregates.columns)
@@ -92,7 +92,7 @@ def fit(job: Job, recipe: Recipe | None = None) -> Fitted[Findings]:
         default_support=recipe.default_support,
         length_cap=final.found.length_cap,
         mined=final.found.met,
-        trees=final.growth.trees,
+        trees=trees,
         scorecard=scorecard,
     )
     return Fitted(files, findings)
@@ -138,25 +138,30 @@ def _mine(
     if recipe.top_share is None:
         known = np.full(len(kept), _log_odds(mined.labels))
         if design.columns:
-            known = Growth(design, values[kept], mined.labels, seed, rate=0.2).grow(30).log_odds(values[kept])
+            known = Growth(design, values[kept], mined.labels, seed, rate=0.2).grow_to(30).log_odds(values[kept])
         picks = choose(found.patterns, mined, known)
     return found._replace(patterns=narrowed(found.patterns, picks))
 
 
 def _best_size(trials: list[tuple[Growth, Ints, Floats]], labels: Ints) -> tuple[int, Floats]:
-    """The number of trees with the least held-out loss, and the held-out log-odds that it gives."""
-    best = (np.inf, 0, np.empty(0))
-    for trees in range(STEP, MOST_TREES + 1, STEP):
-        held_out = np.empty(len(labels))
+    """How many trees to grow on all samples, and the held-out log-odds that so many give."""
+
+    def held_out(trees: int) -> Floats:
+        log_odds = np.empty(len(labels))
         for growth, held, inputs in trials:
-            held_out[held] = growth.grow(STEP).log_odds(inputs)
+            log_odds[held] = growth.grow_to(trees).log_odds(inputs, trees)
+        return log_odds
+
+    least, best = np.inf, STEP
+    for trees in range(STEP, MOST_TREES + 1, STEP):
+        raw = held_out(trees)
         # Trees grow too sure well before they rank worse, and calibration mends that.
-        loss = log_loss(labels, calibrate(held_out, labels).apply(held_out))
-        if loss < best[0]:
-            best = loss, trees, held_out
-        elif trees - best[1] >= STEP * PATIENCE:
+        if (loss := log_loss(labels, calibrate(raw, labels).apply(raw))) < least:
+            least, best = loss, trees
+        elif trees - best >= STEP * PATIENCE:
             break
-    return best[1:]
+    best = best * FOLDS // (FOLDS - 1)  # more samples bear more trees
+    return best, held_out(best)
 
 
 def _pattern_findings(

@@ -14,6 +14,7 @@ from app.models.default import BOOSTER_FILE, SPEC_FILE, load
 from app.models.default_trees import trees_of
 from app.models.metrics import auc, probability
 from app.tasks import Threads
+from training.calibration import calibrate
 from training.default import fitting
 from training.default.fitting import fit
 from training.fitting import Job, Samples
@@ -191,6 +192,15 @@ def test_thinning_a_large_portfolio_keeps_probabilities_true(monkeypatch):
     model = load(fit(job).files, job.policy)
     risk = probability(model.predict(model.inputs(test.moments)).log_odds)
     assert risk.mean() == pytest.approx(job.samples.labels.mean(), rel=0.3)
+
+
+def test_a_booster_of_few_trees_is_not_too_sure(monkeypatch):
+    """Its log-odds still grow with every tree, so a calibration made at another size would be far out."""
+    monkeypatch.setattr(fitting, "STEP", 8)
+    monkeypatch.setattr(fitting, "MOST_TREES", 8)
+    job, test = portfolio(4000, THIN)
+    model = load(fit(job).files, job.policy)
+    assert calibrate(model.predict(model.inputs(test.moments)).log_odds, test.labels).slope == pytest.approx(1, abs=0.2)
 
 
 def test_shuffled_labels_give_a_model_that_claims_nothing():
