@@ -4,6 +4,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from app.kernels import Floats, Ints
+from app.models.metrics import auc
 
 Splits = list[tuple[Ints, Ints]]
 
@@ -13,11 +14,6 @@ def folds(borrowers: Ints, seed: int = 0, count: int = 5) -> Splits:
     distinct, owner = np.unique(borrowers, return_inverse=True)
     fold = (np.random.default_rng(seed).permutation(len(distinct)) % count)[owner]
     return [(np.flatnonzero(fold != index), np.flatnonzero(fold == index)) for index in range(count)]
-
-
-def auc(labels: Ints, scores: Floats) -> float:
-    bad = int(labels.sum())
-    return float((rankdata(scores)[labels == 1].sum() - bad * (bad + 1) / 2) / (bad * (len(labels) - bad)))
 
 
 def mean_auc(labels: Ints, scores: Floats, splits: Splits) -> float:

@@ -29,8 +29,8 @@ def paid_later(moments: Moments, policy: Policy, random: np.random.Generator) ->
     reported = moved["state"] == REPORTED
     delay = np.where(reported & (random.random(len(picks)) < 0.6), _MONTH * (1 + delay // _MONTH), delay)
     settled = np.where(reported, moved["settled_day"], moved["settled_day"] + delay)
-    # A payment that would fall after today is mostly made today, and otherwise is still to come.
-    unpaid = ~reported & (settled > today) & (random.random(len(picks)) < 0.4)
+    # A payment that would fall after today is either still to come or, if that is any later, made today.
+    unpaid = ~reported & (settled > today) & ((moved["settled_day"] == today) | (random.random(len(picks)) < 0.6))
     settled = np.minimum(settled, today)
     late = np.where(reported, moved["days_overdue"] + delay, settled - moved["due_day"])
     overdue = late > policy.grace_days

@@ -21,7 +21,7 @@ PASSES = 6  # over a teacher's scores
 UPDATES = (800, 3000)  # the fewest and the most in all those passes
 STEP_BUDGET = 18_000  # the most updates times the mean length of a window, which is what they cost
 SEQUENCE_FIRST = 0.6  # the share of those updates in which the selected features are hidden
-ORDER_PENALTY = 0.2  # for each unit of log-odds by which a later payment lowers a score
+ORDER_PENALTY = 0.7  # for each unit of log-odds by which a later payment lowers a score
 _WARM_UP = 30
 _ROWS_AT_ONCE = 2048
 
