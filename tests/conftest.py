@@ -8,6 +8,7 @@ from app.settings import Settings
 from app.store.database import Database
 from tests.lending import Lender
 from tests.servers import Postgres
+from training.environment import prepare
 
 hypothesis_settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -17,6 +18,7 @@ hypothesis_settings.load_profile("seeded")
 # No test may reach the developer's own store.
 for variable in ("LATECAST_HOME", "LATECAST_DATABASE_URL", "LATECAST_REDIS_URL"):
     os.environ.pop(variable, None)
+prepare()  # before any test imports TensorFlow, so that it computes as it does under `latecast train`
 
 
 @pytest.fixture(scope="session")

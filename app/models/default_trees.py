@@ -70,7 +70,8 @@ def _walk(tree: Mapping[str, Any], node: int, path: dict[int, Any]) -> Iterator[
 def _passes(condition: Any, row: Floats) -> float:
     value = row[condition["column"]]
     below = (value < condition["high"]) | (condition["high"] == np.inf)
-    return 1.0 * (((condition["low"] <= value) & below) | (np.isnan(value) & condition["missing"]))
+    passes: float = 1.0 * (((condition["low"] <= value) & below) | (np.isnan(value) & condition["missing"]))
+    return passes
 
 
 @kernel

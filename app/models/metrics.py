@@ -15,7 +15,7 @@ def probability(log_odds: Floats) -> Floats:
 def tally(labels: Ints, scores: Floats) -> tuple[Floats, Floats, Floats]:
     """The distinct scores from the lowest, and how many bad and good outcomes each has."""
     distinct, rank = np.unique(scores, return_inverse=True)
-    bad = np.bincount(rank, labels, len(distinct))
+    bad = np.bincount(rank, labels, len(distinct)).astype(np.float64)
     return distinct, bad, np.bincount(rank, minlength=len(distinct)) - bad
 
 

@@ -90,7 +90,7 @@ def borrower_chunks(connection: sa.Connection) -> Iterator[list[str]]:
 
 def read_book(connection: sa.Connection) -> Book:
     packed: dict[str, Packed] = {}
-    outcomes = []
+    outcomes: list[pl.DataFrame] = []
     for ids in borrower_chunks(connection):
         packed.update((borrower_id, history) for borrower_id, (_, history) in read_packed(connection, ids).items())
         outcomes.extend(read_stored(connection, ["outcomes"], ids).values())

@@ -22,7 +22,8 @@ def begin(connection: Connection, key_id: str) -> str:
 def key_of(connection: Connection, token: str) -> str | None:
     """The id of the key that signed in, unless the sign-in has ended. Whether that key is still live is not checked."""
     live = (sign_ins.c.token_hash == hash_of(token)) & (sign_ins.c.expires_at > now())
-    return connection.scalar(select(sign_ins.c.key_id).where(live))
+    key_id: str | None = connection.scalar(select(sign_ins.c.key_id).where(live))
+    return key_id
 
 
 def end(connection: Connection, token: str) -> None:

@@ -2,6 +2,7 @@
 
 import base64
 import io
+from typing import Any, cast
 from collections.abc import Sequence
 
 import matplotlib
@@ -14,15 +15,15 @@ from app.kernels import Floats, Ints
 from app.models.metrics import risk_bands, tally
 
 INK, MUTED, LINE, BLUE, RUST = "#18222e", "#546170", "#dde2e8", "#2b6f9e", "#b4401a"
-RIVAL_STYLES = ({"color": RUST, "linestyle": "--"}, {"color": MUTED, "linestyle": "-."})
-GUIDE = {"color": MUTED, "linestyle": ":", "linewidth": 1}
+RIVAL_STYLES: tuple[dict[str, Any], ...] = ({"color": RUST, "linestyle": "--"}, {"color": MUTED, "linestyle": "-."})
+GUIDE: dict[str, Any] = {"color": MUTED, "linestyle": ":", "linewidth": 1}
 MOST_POINTS = 400
 
 
 def roc(labels: Ints, probabilities: Floats, rivals: dict[str, Floats]) -> str:
     axes = _axes("Good outcomes declined", "Bad outcomes declined", percent="xy")
     axes.plot([0, 1], [0, 1], **GUIDE)
-    styles = [{"color": BLUE, "linewidth": 2, "zorder": 3}, *RIVAL_STYLES]
+    styles: list[dict[str, Any]] = [{"color": BLUE, "linewidth": 2, "zorder": 3}, *RIVAL_STYLES]
     for (name, scores), style in zip({"Model": probabilities, **rivals}.items(), styles, strict=True):
         _, bad, good = _cumulative(labels, -scores)
         axes.plot(good, bad, label=name, **style)
@@ -66,7 +67,7 @@ def lift(labels: Ints, probabilities: Floats) -> str:
 
 def approvals(labels: Ints, probabilities: Floats, rivals: dict[str, Floats]) -> str:
     axes = _axes("Approval rate", "Bad rate among the approved", percent="xy")
-    styles = [{"color": BLUE, "linewidth": 2, "zorder": 3}, *RIVAL_STYLES]
+    styles: list[dict[str, Any]] = [{"color": BLUE, "linewidth": 2, "zorder": 3}, *RIVAL_STYLES]
     approved = np.linspace(0.1, 1, 91)
     for (name, scores), style in zip({"Model": probabilities, **rivals}.items(), styles, strict=True):
         _, bad, good = _cumulative(labels, scores)
@@ -142,10 +143,10 @@ def _axes(across: str, up: str, percent: str = "", height: float = 3.2) -> Axes:
     return axes
 
 
-def _image(axes: Axes, legend: str | None = None) -> str:
+def _image(axes: Axes, legend: Any = None) -> str:
     if legend:
         axes.legend(loc=legend, fontsize=9, edgecolor="none", labelcolor=INK)
     stream = io.BytesIO()
     with matplotlib.rc_context({"svg.hashsalt": "latecast", "svg.fonttype": "path"}):
-        axes.get_figure(root=True).savefig(stream, format="svg", metadata={"Date": None, "Creator": None})
+        cast(Figure, axes.figure).savefig(stream, format="svg", metadata={"Date": None, "Creator": None})
     return "data:image/svg+xml;base64," + base64.b64encode(stream.getvalue()).decode()
