@@ -1,6 +1,7 @@
 """What surrounds a question: the repayment asked about, what else is open, and the borrower's background."""
 
 import math
+import struct
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any, Self
@@ -105,8 +106,8 @@ class Context:
 
     def _cells(self, moments: Moments) -> Floats:
         """A row for each moment: each background column's number and word code, side by side."""
-        cells = [part for row in moments.background for name in self._background for part in _cell(row.get(name))]
-        return np.array(cells, np.float64).reshape(len(moments), 2 * len(self._background))
+        texts = [row.get(name) for row in moments.background for name in self._background]
+        return np.frombuffer(b"".join(map(_cell_bytes, texts))).reshape(len(moments), 2 * len(self._background))
 
 
 def common_words(codes: Ints, words: Mapping[int, str]) -> tuple[list[str], list[int]]:
@@ -124,6 +125,11 @@ def _field(name: str, codes: Ints, borrowers: Ints, words: Mapping[int, str], *,
     # Each borrower counts once, so that a value of one borrower with many samples is never written into a model.
     flags, seen = common_words(np.unique(borrowers.astype(np.int64) << 32 | codes) & 0xFFFFFFFF, words)
     return {"name": name, "numeric": numeric, "flags": flags, "seen": seen}
+
+
+@lru_cache(maxsize=2**16)
+def _cell_bytes(text: str | None) -> bytes:
+    return struct.pack("dd", *_cell(text))
 
 
 @lru_cache(maxsize=4096)

@@ -26,7 +26,9 @@ _SPELLING = {"tables", "dates", "decimal"}  # settings for the lender's own file
 
 def write_csv(frame: pl.DataFrame, file: Path | IO[bytes], *, header: bool = True) -> None:
     """Text that a spreadsheet would run gets an apostrophe before it. A path gets the whole file, or is untouched."""
-    guarded = pl.DataFrame({_guard(pl.Series([column.name])).item(): _guard(column) for column in frame})
+    guarded = pl.DataFrame([_guard(column) for column in frame])
+    if header:
+        guarded.columns = _guard(pl.Series(frame.columns)).to_list()
     if isinstance(file, Path):
         with replacing(file) as stream:
             guarded.write_csv(stream, include_header=header)
