@@ -74,6 +74,23 @@ def authorized(key):
     return {"Authorization": f"Bearer {key}"}
 
 
+@contextmanager
+def served(settings, key):
+    """A client of a replica that runs in this process. `client.service` is that replica's."""
+    app = create_app(settings)
+    server = uvicorn.Server(uvicorn.Config(app, port=0, lifespan="on", log_config=None, access_log=False))
+    thread = threading.Thread(target=server.run, daemon=True)
+    thread.start()
+    wait_until(lambda: server.started or not thread.is_alive(), seconds=300)
+    try:
+        with Client(f"http://127.0.0.1:{server.servers[0].sockets[0].getsockname()[1]}", key) as client:
+            client.service = server.lifespan.state["service"]
+            yield client
+    finally:
+        server.should_exit = True
+        thread.join()
+
+
 class Deployment:
     def __init__(self, settings, *, model=True):
         self.settings = settings
@@ -105,21 +122,8 @@ class Deployment:
         with reading(self.database.service) as connection:
             return connection.scalar(counted.where(scores.c.borrower_id == borrower_id) if borrower_id else counted)
 
-    @contextmanager
     def served(self, **settings):
-        """A client of one more replica, which runs in this process. `client.service` is that replica's."""
-        app = create_app(self.settings.model_copy(update=settings))
-        server = uvicorn.Server(uvicorn.Config(app, port=0, lifespan="on", log_config=None, access_log=False))
-        thread = threading.Thread(target=server.run, daemon=True)
-        thread.start()
-        wait_until(lambda: server.started or not thread.is_alive(), seconds=300)
-        try:
-            with Client(f"http://127.0.0.1:{server.servers[0].sockets[0].getsockname()[1]}", self.key) as client:
-                client.service = server.lifespan.state["service"]
-                yield client
-        finally:
-            server.should_exit = True
-            thread.join()
+        return served(self.settings.model_copy(update=settings), self.key)
 
     @property
     def environment(self):
