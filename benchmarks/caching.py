@@ -6,20 +6,19 @@ It starts a PostgreSQL and a Redis of its own. Needs wrk.
 """
 
 import argparse
-import sys
 import tempfile
 from collections import defaultdict
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import numpy as np
 
 from app.portfolio.folder import read_portfolio
 from app.settings import Settings
-from app.store import keys, ledger, registry
 from app.store.cache import HistoryCache
-from app.store.database import Database, reading, writing
-from benchmarks.load import cpu_seconds, free_port, lines, serving
+from app.store.database import Database, reading
+from benchmarks.load import cpu_seconds
+from benchmarks.stores import fill, scoring
 from benchmarks.trained_home import prepare, shuffled_requests
 from tests.servers import Postgres, Redis
 
@@ -34,28 +33,21 @@ def main() -> None:
     with ExitStack() as stack:
         work = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         postgres, redis = stack.enter_context(Postgres()), stack.enter_context(Redis())
-        bundle, url = prepare(work / "home", arguments.portfolio, arguments.trained), postgres.new_database()
-        database, portfolio = Database.open(Settings(database_url=url)), read_portfolio(arguments.portfolio)
-        with writing(database.ledger) as connection:
-            ledger.save_policy(connection, portfolio.policy)
-            ledger.append(connection, portfolio.rows)
-            connection.exec_driver_sql("ANALYZE")
-        registry.publish(database, work / "home", bundle.files)
-        with writing(database.service) as connection:
-            key = keys.create(connection, "benchmark")
+        bundle = prepare(work / "trained", arguments.portfolio, arguments.trained)
+        settings = Settings(home=work / "home", database_url=postgres.new_database(), redis_url=None)
+        portfolio = read_portfolio(arguments.portfolio)
+        key = fill(settings, portfolio.rows, portfolio.policy, bundle)
         requests = shuffled_requests(arguments.portfolio).to_dicts()
         ids, cache = sorted({request["borrower_id"] for request in requests}), HistoryCache(redis.url)
-        with reading(database.ledger) as connection:
+        with closing(Database.open(settings)) as database, reading(database.ledger) as connection:
             for start in range(0, len(ids), 64):
                 cache.read_packed(connection, ids[start : start + 64])
         print(f"Redis holds {redis.client().dbsize():,} of {len(ids):,} histories.")
 
-        targets = {}
-        for label, redis_url in (("PostgreSQL", ""), ("PostgreSQL and Redis", redis.url)):
-            port, settings = free_port(), {"LATECAST_DATABASE_URL": url, "LATECAST_REDIS_URL": redis_url}
-            command = [sys.executable, "-m", "latecast", "serve", "--port", port]
-            route = f"http://127.0.0.1:{port}/score", lines(work / "requests", requests)
-            targets[label] = stack.enter_context(serving(command, settings, *route, Authorization=f"Bearer {key}"))
+        targets = {
+            label: stack.enter_context(scoring(settings.model_copy(update={"redis_url": url}), key, requests))
+            for label, url in (("PostgreSQL", None), ("PostgreSQL and Redis", redis.url))
+        }
         plain, cached = ([answer["overdue_probability"] for answer in one.answers(100)] for one in targets.values())
         assert plain == cached
 

@@ -5,6 +5,7 @@ import signal
 import socket
 from operator import getitem
 
+import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 
@@ -13,7 +14,8 @@ from app.errors import BadSettings, Unavailable
 from app.features.cube import learn_axes
 from app.history.book import Book
 from app.tasks import tasks_on
-from training.samples import derived_samples
+from training.overdue.preparation import at_most
+from training.samples import samples_for
 from training.selection import Recipe, select
 from training.simulation import simulate
 
@@ -50,7 +52,7 @@ class Killing:
 
 def test_selection_equals_that_on_threads_though_the_workers_are_killed_midway():
     book = Book.from_rows(*simulate(300, seed=1))
-    samples = derived_samples(book, "overdue", 0, 1_000)
+    samples = at_most(samples_for(book, "overdue", 0)[0], 1_000, np.random.default_rng(0))
     given = samples.moments, samples.labels, learn_axes(samples.moments, book.policy, book.histories.words(), "paper")
     on_threads = select(*given, recipe=Recipe(unclear=False))
     with local_cluster(2) as local, tasks_on(local.scheduler_address) as tasks:

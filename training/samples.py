@@ -40,11 +40,6 @@ def samples_for(book: Book, model: Model, seed: int) -> tuple[Samples, Samples |
     return stated, helping or None
 
 
-def derived_samples(book: Book, model: Model, seed: int, most: int = MOST_DERIVED) -> Samples:
-    candidates = _Candidates(book, model, seed)
-    return candidates.samples(candidates.affordable(candidates.order[:most]))
-
-
 class _Candidates:
     """At most one question for each instalment, at a moment when a lender would ask about it."""
 

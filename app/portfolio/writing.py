@@ -19,7 +19,7 @@ from app.history.rows import TABLES, Kind, Rows, Table, unpack_extras
 from app.portfolio.extras import PLAIN_NUMBER, may_be_respelled
 from app.portfolio.folder import SETTINGS_FILE
 from app.portfolio.layout import lookalikes
-from app.portfolio.sheet import EXACT, FORMULA, SLICE_ROWS
+from app.portfolio.sheet import EXACT, FORMULA
 
 _SPELLING = {"tables", "dates", "decimal"}  # settings for the lender's own files, which clean ones do not need
 
@@ -70,10 +70,6 @@ def _guard(column: pl.Series, runs: pl.Series | None = None) -> pl.Series:
         return column
     runs = _runs(column) if runs is None else runs
     return ("'" + column).zip_with(runs, column).alias(column.name) if runs.any() else column
-
-
-def write_portfolio(folder: Path, rows: Rows, policy: Policy) -> None:
-    write_chunks(folder, ({name: part} for name in rows for part in rows[name].iter_slices(SLICE_ROWS)), policy)
 
 
 def write_chunks(folder: Path, chunks: Iterable[Rows], policy: Policy) -> dict[str, int]:

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from app.errors import AmbiguousResend, BadRows, BadSettings, Unavailable
 from app.portfolio.transfer import export_portfolio, import_portfolio
-from app.portfolio.writing import write_portfolio
+from app.portfolio.writing import write_chunks
 from app.settings import Settings
 from app.store import ledger
 from app.store.database import Database, reading
@@ -154,7 +154,7 @@ def test_the_same_rows_in_another_order_export_to_the_same_bytes(tmp_path):
         ("sorted", rows),
         ("shuffled", {table: it.sample(fraction=1, shuffle=True, seed=1) for table, it in rows.items()}),
     ):
-        write_portfolio(tmp_path / name / "in", order, policy)
+        write_chunks(tmp_path / name / "in", [order], policy)
         with closing(Database.open(Settings(home=tmp_path / name))) as database:
             import_portfolio(database.ledger, tmp_path / name / "in")
             export_portfolio(database.ledger, tmp_path / name / "out")
@@ -185,7 +185,7 @@ progress("Done", 1)
 
 def test_a_killed_import_leaves_all_of_it_or_none(database, settings, tmp_path):
     rows, policy = simulate(100)
-    write_portfolio(tmp_path / "in", rows, policy)
+    write_chunks(tmp_path / "in", [rows], policy)
     before = stored(database)
     for step, share in (("Storing", "0.5"), ("Summing up", "1"), ("Done", "1")):
         assert stored(database) == before

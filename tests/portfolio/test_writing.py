@@ -10,7 +10,7 @@ from app.errors import LatecastError
 from app.history.policy import Policy
 from app.portfolio.events import check_events
 from app.portfolio.folder import read_portfolio
-from app.portfolio.writing import write_chunks, write_csv, write_portfolio
+from app.portfolio.writing import write_chunks, write_csv
 from tests.portfolio.reading import plain
 from training.simulation import simulate
 
@@ -50,7 +50,7 @@ def test_no_text_runs_as_a_formula_and_numbers_stay_numbers(tmp_path):
 
 def test_simulated_rows_come_back_as_they_were_written(tmp_path):
     rows, policy = simulate(60)
-    write_portfolio(tmp_path / "out", rows, policy)
+    write_chunks(tmp_path / "out", [rows], policy)
     back = read_portfolio(tmp_path / "out")
     assert back.policy == policy
     assert all(plain(back.rows, name) == plain(rows, name) for name in rows if len(rows[name]))
@@ -80,7 +80,7 @@ def test_any_rows_come_back_exactly_and_none_runs(tmp_path_factory, sent, decima
     # Each comes in a request of its own, so a column may hold what no one file would give.
     rows = {"repayments": pl.concat(check_events({"repayments": [one]}, policy)["repayments"] for one in sent)}
     folder = tmp_path_factory.mktemp("export")
-    write_portfolio(folder, rows, policy)
+    write_chunks(folder, [rows], policy)
     assert not any(map(runs, cells_of(folder / "repayments.csv")))
     assert plain(read_portfolio(folder).rows) == plain(rows)
 
@@ -89,7 +89,7 @@ def test_a_column_named_like_one_of_ours_comes_back(tmp_path):
     rows = check_events(
         {"repayments": [{"borrower_id": "B", "due_date": "2026-03-10", "paid_date": None, "paid_late": "no"}]}, Policy()
     )
-    write_portfolio(tmp_path, rows, Policy())
+    write_chunks(tmp_path, [rows], Policy())
     assert plain(read_portfolio(tmp_path).rows) == plain(rows)
 
 
@@ -100,14 +100,14 @@ def test_settings_come_back_without_the_mapping(tmp_path):
         "inquiries": {"groups": {"non bank": ["p2p"]}, "months": 6},
         "reasons": {"late": 'Paid "late"'},
     }
-    write_portfolio(tmp_path, {}, Policy().updated(settings | {"tables": {"repayments": {"file": "x.csv"}}}))
+    write_chunks(tmp_path, [{}], Policy().updated(settings | {"tables": {"repayments": {"file": "x.csv"}}}))
     assert read_portfolio(tmp_path).policy == Policy().updated(settings)
 
 
 def test_a_folder_with_other_files_is_left_alone(tmp_path):
     (tmp_path / "payments.csv").write_text("mine")
     with pytest.raises(LatecastError, match="not an empty folder"):
-        write_portfolio(tmp_path, {}, Policy())
+        write_chunks(tmp_path, [{}], Policy())
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("payments.csv", "mine")]
 
 

@@ -8,7 +8,7 @@ from app.history.calendar import iso_day
 from app.history.policy import Policy
 from app.history.words import word_code
 from tests.lending import checked, instalment, payment, status
-from training.samples import derived_samples, samples_for
+from training.samples import samples_for
 
 SCHEDULE = [instalment(due_date=f"2026-{month:02}-10") for month in (3, 4, 5)]
 
@@ -21,7 +21,7 @@ def book_of(*rows, copies=60, **settings):
 
 def drawn(book, model="overdue"):
     """The (day asked, due date, label) of each distinct sample."""
-    samples = derived_samples(book, model, seed=1)
+    samples = samples_for(book, model, seed=1)[0]
     days = samples.moments.asked[["today", "due_day"]].tolist()
     return {(iso_day(today), iso_day(due), label) for (today, due), label in zip(days, samples.labels, strict=True)}
 
@@ -66,7 +66,7 @@ def test_without_start_dates_those_who_pay_on_the_day_are_sampled_as_often_as_th
         instalment(borrower_id=f"B{number}", start_date=None, paid_date=f"2026-03-{10 + number % 2}")
         for number in range(200)
     ]
-    samples = derived_samples(Book.from_rows(checked(rows), Policy()), "overdue", seed=1)
+    samples = samples_for(Book.from_rows(checked(rows), Policy()), "overdue", seed=1)[0]
     assert (len(samples), samples.labels.mean()) == (200, 0.5)
     assert (samples.moments.asked["due_amount"] == 100).all()
 
@@ -76,7 +76,7 @@ def test_the_day_asked_says_nothing_about_the_outcome_beyond_the_instalment_bein
         instalment(borrower_id=f"B{number}", paid_date="2026-03-20" if number % 2 else "2026-02-20")
         for number in range(4000)
     ]
-    samples = derived_samples(Book.from_rows(checked(rows), Policy()), "overdue", seed=1)
+    samples = samples_for(Book.from_rows(checked(rows), Policy()), "overdue", seed=1)[0]
     days = samples.moments.asked["due_day"] - samples.moments.asked["today"]
     assert samples.labels[(days > 18) & (days < 28)].mean() == pytest.approx(0.5, abs=0.05)
 
@@ -87,7 +87,7 @@ def test_a_status_rows_sample_knows_only_its_due_date_and_the_row_before():
         status("2026-03-31", 30, product="gold", principal=900, due_amount=20, balance=2),
         indicators=["balance"],
     )
-    samples = derived_samples(book, "overdue", seed=1)
+    samples = samples_for(book, "overdue", seed=1)[0]
     asked = samples.moments.asked
     assert (len(samples), samples.labels.all()) == (60, True)
     assert set(asked[["product", "principal"]].tolist()) == {(word_code("card"), 500)}

@@ -2,8 +2,8 @@
 
 import base64
 import io
-from typing import Any, cast
 from collections.abc import Sequence
+from typing import Any, cast
 
 import matplotlib
 import numpy as np

@@ -12,7 +12,8 @@ from app.history.book import Book
 from app.history.policy import PointsScale
 from app.models.metrics import auc
 from app.tasks import Threads
-from training.samples import derived_samples
+from training.overdue.preparation import at_most
+from training.samples import samples_for
 from training.selection import PAPER, Binning, Column, Recipe, chain, select, select_columns
 from training.selection.regression import fit_logistic
 from training.simulation import simulate
@@ -34,7 +35,7 @@ def outcomes(*groups):
 @cache
 def portfolio():
     book = Book.from_rows(*simulate(700, seed=3))
-    samples = derived_samples(book, "overdue", 0, 3_000)
+    samples = at_most(samples_for(book, "overdue", 0)[0], 3_000, np.random.default_rng(0))
     train, test = map(samples.take, hold_out(samples.borrowers, samples.labels, 0.3, 0))
     return train, test, learn_axes(train.moments, book.policy, book.histories.words(), "default")
 
@@ -228,7 +229,7 @@ def test_shuffled_labels_give_a_scorecard_that_claims_little():
 
 def test_borrowers_without_repayments_leave_only_the_extra_columns():
     book = Book.from_rows(*simulate(20, seed=0))
-    moments = derived_samples(book, "overdue", 0).moments
+    moments = samples_for(book, "overdue", 0)[0].moments
     moments.instalments["step"] = False
     labels = np.arange(len(moments)) % 2
     axes = learn_axes(moments, book.policy, book.histories.words(), "paper")
