@@ -1,11 +1,12 @@
 """A real Chromium for tests of pages. Import the `browser` fixture, and open pages with `watched`."""
 
-import shutil
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import sync_playwright
+
+from tests.servers import program
 
 DESKTOP, PHONE = 1280, 360
 PROGRAMS = ("chromium", "chromium-browser", "google-chrome")
@@ -13,11 +14,9 @@ PROGRAMS = ("chromium", "chromium-browser", "google-chrome")
 
 @contextmanager
 def chromium():
-    program = next(filter(None, map(shutil.which, PROGRAMS)), None)
-    if program is None:
-        pytest.skip(f"None of {', '.join(PROGRAMS)} is on PATH.")
+    path = program(*PROGRAMS)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+        yield playwright.chromium.launch(executable_path=path)
 
 
 # Not for the whole session: while Playwright runs, its thread has an event loop and cannot start another.

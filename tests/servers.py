@@ -22,10 +22,10 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def program(name):
-    """The path of a server's program. Without it the test is skipped, or fails in CI."""
+def program(name, *other_names):
+    """The path of a program that a test needs. Without it the test is skipped, or fails in CI."""
     debian = sorted(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"))
-    found = debian[-1] if debian else shutil.which(name)
+    found = debian[-1] if debian else next(filter(None, map(shutil.which, (name, *other_names))), None)
     if not found:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
     return str(found)

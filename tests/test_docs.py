@@ -27,7 +27,7 @@ from app.portfolio.transfer import export_portfolio
 from app.scoring.contract import Notice
 from app.settings import Settings
 from latecast.cli import build
-from tests.servers import free_port, wait_until
+from tests.servers import free_port, program, wait_until
 from tests.serving import BORROWERS, Deployment
 from tests.trained import trained
 
@@ -99,8 +99,14 @@ def run_commands(page, folder, deployment, port, **environment):
     )
     script = re.sub(r"(?m)^latecast train$", f"latecast models promote {trained().bundle.version}", script)
     environment |= {"PATH": sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"], "CHECKOUT": str(ROOT)}
+    if "curl" in script:
+        program("curl")
     done = subprocess.run(
-        ["bash", "-c", PRELUDE + script], cwd=folder, env=os.environ | environment, capture_output=True, text=True
+        [program("bash"), "-c", PRELUDE + script],
+        cwd=folder,
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
     )
     assert done.returncode == 0, done.stderr
     return done.stdout
