@@ -1,7 +1,6 @@
 """How far the ledger reaches."""
 
 from app.history.calendar import DAY, calendar_of, day_number, now
-from app.history.records import NO_DAY
 from app.store.ledger import State
 
 
@@ -20,6 +19,5 @@ def lag_days(state: State, instant: int) -> float | None:
 def covered_until(state: State) -> int:
     """The last day whose outcomes the ledger shows. Today is not over, so what is due today is not yet late."""
     calendar, policy = calendar_of(state.policy.timezone), state.policy
-    paid = NO_DAY if state.latest_payment is None else calendar.day_of(state.latest_payment)
-    latest = day_number(policy.data_until) if policy.data_until else max(paid, state.latest_status or NO_DAY)
+    latest = day_number(policy.data_until) if policy.data_until else state.latest_day
     return int(min(latest, calendar.day_of(now()) - 1))

@@ -12,7 +12,7 @@ from app.history.calendar import calendar_of, day_number, iso_day, now
 from app.history.labels import Hindsight
 from app.history.merge import Counts
 from app.history.packed import Histories, Packed
-from app.history.records import MONEY_SCALE, NO_DAY, OPEN, UNKNOWN
+from app.history.records import MONEY_SCALE, OPEN, UNKNOWN
 from app.kernels import Floats
 from app.portfolio.chunk import Chunk
 from app.portfolio.folder import Portfolio, Progress
@@ -95,8 +95,7 @@ def _until(state: ledger.State) -> int:
     if state.policy.data_until:
         return day_number(state.policy.data_until)
     calendar = calendar_of(state.policy.timezone)
-    paid = NO_DAY if state.latest_payment is None else calendar.day_of(state.latest_payment)
-    return int(min(max(paid, NO_DAY if state.latest_status is None else state.latest_status), calendar.day_of(now())))
+    return int(min(state.latest_day, calendar.day_of(now())))
 
 
 def _total(scaled: pl.Series) -> Decimal:

@@ -7,9 +7,10 @@ import orjson
 import sqlalchemy as sa
 
 from app.errors import BadSettings
-from app.history.calendar import now
+from app.history.calendar import calendar_of, now
 from app.history.feed import Feed
 from app.history.policy import Policy
+from app.history.records import NO_DAY
 from app.store.bulk import fetch
 from app.store.ledger_tables import ROWS, portfolio
 
@@ -20,6 +21,13 @@ class State(NamedTuple):
     latest_payment: int | None  # an instant
     latest_status: int | None  # a day
     feed: Feed = Feed()
+
+    @property
+    def latest_day(self) -> int:
+        """The local day of the latest payment or status, or NO_DAY."""
+        calendar = calendar_of(self.policy.timezone)
+        paid = NO_DAY if self.latest_payment is None else int(calendar.day_of(self.latest_payment))
+        return max(paid, NO_DAY if self.latest_status is None else self.latest_status)
 
     def is_stale(self, as_of: int, policy: Policy) -> bool:
         """Whether the feed had stopped by `as_of`. Open instalments then age though they may have been paid."""
