@@ -6,7 +6,6 @@ The portfolio's borrowers are copied under new ids until there are 100,000, and 
 requests. ONNX Runtime gets their features ready-made, in batches of the size that suits it best.
 """
 
-import argparse
 import os
 import tempfile
 import time
@@ -21,7 +20,7 @@ from app.store.bulk import insert_rows
 from app.store.database import writing
 from app.store.ledger_tables import histories
 from benchmarks.serving_peers.models import Models
-from benchmarks.trained_home import latecast, opened, prepare, ready_made, shuffled_requests
+from benchmarks.trained_home import latecast, opened, portfolio_parser, prepare, ready_made, shuffled_requests
 
 BORROWERS, ROUNDS, BATCH = 100_000, 5, 128
 
@@ -48,9 +47,7 @@ def timed(run) -> tuple[float, float]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("portfolio", type=Path)
-    parser.add_argument("--trained", type=Path, help="A LATECAST_HOME with this portfolio trained. It is copied.")
+    parser = portfolio_parser(__doc__)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         home, requests, scores = (Path(folder) / name for name in ("home", "requests.csv", "scores.csv"))

@@ -5,7 +5,6 @@
 It starts a PostgreSQL and a Redis of its own. Needs wrk.
 """
 
-import argparse
 import tempfile
 from collections import defaultdict
 from contextlib import ExitStack, closing
@@ -19,16 +18,14 @@ from app.store.cache import HistoryCache
 from app.store.database import Database, reading
 from benchmarks.load import cpu_seconds
 from benchmarks.stores import fill, scoring
-from benchmarks.trained_home import prepare, shuffled_requests
+from benchmarks.trained_home import portfolio_parser, prepare, shuffled_requests
 from tests.servers import Postgres, Redis
 
 ROUNDS, SECONDS, CONNECTIONS = 3, 3, 32
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("portfolio", type=Path)
-    parser.add_argument("--trained", type=Path, help="A LATECAST_HOME with this portfolio trained. It is copied.")
+    parser = portfolio_parser(__doc__)
     arguments = parser.parse_args()
     with ExitStack() as stack:
         work = Path(stack.enter_context(tempfile.TemporaryDirectory()))

@@ -4,7 +4,6 @@ import contextlib
 import json
 import os
 import signal
-import socket
 import subprocess
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -22,12 +21,6 @@ class Run(NamedTuple):
     p50: float  # milliseconds
     p99: float
     cpu: float  # the server's microseconds a request
-
-
-def free_port() -> int:
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
-        return listener.getsockname()[1]
 
 
 def lines(path: Path, bodies: list[object]) -> Path:

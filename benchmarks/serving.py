@@ -8,7 +8,6 @@ score durably. The peers get those features ready-made, in the request or from F
 with and without its adaptive batching, and its better result counts. Needs wrk.
 """
 
-import argparse
 import base64
 import json
 import os
@@ -25,8 +24,9 @@ import numpy as np
 
 from app.store import registry
 from benchmarks.environments import python_with
-from benchmarks.load import Run, Target, free_port, lines, serving
-from benchmarks.trained_home import environment, latecast, prepare, ready_made, shuffled_requests
+from benchmarks.load import Run, Target, lines, serving
+from benchmarks.trained_home import environment, latecast, portfolio_parser, prepare, ready_made, shuffled_requests
+from tests.servers import free_port
 
 ROUNDS, SECONDS, CONNECTIONS, CHECKED = 3, 2, 32, 200
 PEERS = Path(__file__).with_name("serving_peers")
@@ -126,9 +126,7 @@ def report(runs: dict[tuple[str, int], Run]) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("portfolio", type=Path)
-    parser.add_argument("--trained", type=Path, help="A LATECAST_HOME with this portfolio trained. It is copied.")
+    parser = portfolio_parser(__doc__)
     arguments = parser.parse_args()
     with ExitStack() as stack:
         work = Path(stack.enter_context(tempfile.TemporaryDirectory()))

@@ -5,7 +5,6 @@
 Needs wrk, and about 5 GB of disk for the stored scores.
 """
 
-import argparse
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -17,13 +16,11 @@ import psutil
 
 from app.portfolio.folder import read_portfolio
 from benchmarks.stores import DATABASES, empty_store, fill, scoring
-from benchmarks.trained_home import prepare, shuffled_requests
+from benchmarks.trained_home import portfolio_parser, prepare, shuffled_requests
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("portfolio", type=Path)
-    parser.add_argument("--trained", type=Path, help="A LATECAST_HOME with this portfolio trained. It is copied.")
+    parser = portfolio_parser(__doc__)
     parser.add_argument("--database", choices=DATABASES, default="sqlite")
     parser.add_argument("--minutes", type=int, default=10)
     arguments = parser.parse_args()

@@ -11,8 +11,8 @@ from app.models.bundle import Bundle
 from app.settings import Settings
 from app.store import keys, ledger, registry
 from app.store.database import Database, writing
-from benchmarks.load import Target, free_port, lines, serving
-from tests.servers import Postgres
+from benchmarks.load import Target, lines, serving
+from tests.servers import Postgres, free_port
 
 DATABASES = ("sqlite", "postgresql")
 

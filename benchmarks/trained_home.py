@@ -1,5 +1,6 @@
 """A portfolio imported and trained, and its requests as the features that its ONNX models read."""
 
+import argparse
 import os
 import shutil
 import subprocess
@@ -18,6 +19,14 @@ from app.portfolio.folder import read_requests
 from app.settings import Settings
 from app.store import ledger, registry
 from app.store.database import Database, reading
+
+
+def portfolio_parser(doc: str) -> argparse.ArgumentParser:
+    """For the arguments that `prepare` takes."""
+    parser = argparse.ArgumentParser(description=doc.splitlines()[0])
+    parser.add_argument("portfolio", type=Path)
+    parser.add_argument("--trained", type=Path, help="A LATECAST_HOME with this portfolio trained. It is copied.")
+    return parser
 
 
 def environment(home: Path) -> dict[str, str]:
