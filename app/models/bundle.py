@@ -49,7 +49,7 @@ class Bundle:
             policy = Policy.model_validate_json(files["policy.json"])
             models = {name: load_model(name, part, policy) for name in MODELS if (part := _within(name, files))}
             references = {name: Reference.model_validate_json(files[f"references/{name}.json"]) for name in models}
-            differing = disagreements(_within("vectors", files), models)
+            differing = disagreements(files["vectors.json"], models)
         except Exception as error:  # each model's library has errors of its own
             cause = f"{type(error).__name__}: {error}".partition("\n")[0]
             raise BadBundle(f"its files are whole, but this release cannot read it ({cause})") from error
@@ -75,8 +75,8 @@ class Bundle:
     ) -> Self:
         """`vectors` must be made up: a bundle holds no real borrower."""
         loaded = {name: load_model(name, part, policy) for name, part in models.items()}
-        parts = {**models, "vectors": write_vectors(vectors, loaded)}
-        files = {f"{folder}/{name}": content for folder, part in parts.items() for name, content in part.items()}
+        files = {f"{folder}/{name}": content for folder, part in models.items() for name, content in part.items()}
+        files["vectors.json"] = write_vectors(vectors, loaded)
         files |= {f"references/{name}.json": found.model_dump_json().encode() for name, found in references.items()}
         files["policy.json"] = _json(policy.model_dump(mode="json"))
         files |= {"training.json": _json(training), "metrics.json": _json(metrics)}

@@ -1,6 +1,8 @@
-"""Made-up borrowers with a model's answers for them. Code that answers otherwise must not serve that model."""
+"""Made-up borrowers with a model's answers for them. Code that answers otherwise must not serve that model.
 
-import io
+They are JSON, and not `.npy`: NumPy reads that header with `ast`, which Python 3.11 can fail on two threads at once.
+"""
+
 from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
@@ -11,7 +13,7 @@ from numpy.typing import NDArray
 
 from app.history.moments import Moments
 from app.history.records import INQUIRY, INSTALMENT, MOMENT
-from app.models.predictor import Files, Predictor
+from app.models.predictor import Predictor
 
 # Processors round differently. This much in log-odds is far above that, and far below what changes a decision.
 TOLERANCE = 1e-4
@@ -20,26 +22,22 @@ _ARRAYS = [field.name for field in fields(Moments) if field.name != "background"
 _RECORDS = {"asked": MOMENT, "instalments": INSTALMENT, "inquiries": INQUIRY}
 
 
-def write_vectors(moments: Moments, models: Mapping[str, Predictor]) -> Files:
+def write_vectors(moments: Moments, models: Mapping[str, Predictor]) -> bytes:
     arrays = {name: getattr(moments, name) for name in _ARRAYS} | _answers(moments, models)
-    files = {f"{name}.npy": _array_bytes(array) for name, array in arrays.items()}
-    return files | {"background.json": orjson.dumps(list(moments.background), option=orjson.OPT_SORT_KEYS)}
+    stored = {name: _written(array) for name, array in arrays.items()}
+    return orjson.dumps(stored | {"background": list(moments.background)}, option=orjson.OPT_SORT_KEYS)
 
 
-def disagreements(files: Files, models: Mapping[str, Predictor]) -> list[str]:
+def disagreements(vectors: bytes, models: Mapping[str, Predictor]) -> list[str]:
     """The answers, such as `overdue.inputs`, that these models do not reproduce, in a batch or alone."""
-
-    def array(name: str) -> NDArray[Any]:
-        stored: NDArray[Any] = np.load(io.BytesIO(files[f"{name}.npy"]), allow_pickle=False)
-        # The file drops a record's alignment flag. numba would remember that type, and then take a slow path on
-        # every later call with real records.
-        return _copied(stored, _RECORDS.get(name, stored.dtype))
-
-    moments = Moments(background=orjson.loads(files["background.json"]), **{name: array(name) for name in _ARRAYS})
+    stored = orjson.loads(vectors)
+    background = stored.pop("background")
+    arrays = {name: _read(array, _RECORDS.get(name)) for name, array in stored.items()}
+    moments = Moments(background=background, **{name: arrays[name] for name in _ARRAYS})
     differing = set()
     for picks in (np.arange(len(moments)), np.array([len(moments) - 1])):
         for name, found in _answers(moments.take(picks), models).items():
-            expected = array(name)[picks]
+            expected = arrays[name][picks]
             if found.shape != expected.shape or not np.allclose(found, expected, 1e-5, TOLERANCE, equal_nan=True):
                 differing.add(name)
             if name.endswith(".log_odds") and not np.isfinite(found).all():
@@ -57,15 +55,15 @@ def _answers(moments: Moments, models: Mapping[str, Predictor]) -> dict[str, NDA
     return answers
 
 
-def _array_bytes(array: NDArray[Any]) -> bytes:
-    stream = io.BytesIO()
-    np.save(stream, _copied(array, array.dtype), allow_pickle=False)
-    return stream.getvalue()
+def _written(array: NDArray[Any]) -> dict[str, Any]:
+    """Records go field by field. NaN becomes null."""
+    if array.dtype.names:
+        return {field: _written(array[field]) for field in array.dtype.names}
+    return {"type": array.dtype.name, "shape": array.shape, "values": array.ravel().tolist()}
 
 
-def _copied(array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
-    """Field by field onto zeros: stray bytes in a record's padding would change the bundle's version."""
-    copy = np.zeros(array.shape, dtype)
-    for field in array.dtype.names or [...]:
-        copy[field] = array[field]
-    return copy
+def _read(stored: Mapping[str, Any], record: np.dtype[Any] | None = None) -> NDArray[Any]:
+    if record is None:
+        return np.array(stored["values"], stored["type"]).reshape(stored["shape"])
+    columns = [_read(stored[field]).tolist() for field in record.names or ()]
+    return np.array(list(zip(*columns, strict=True)), record)

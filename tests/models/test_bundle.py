@@ -1,4 +1,3 @@
-import io
 import pickle
 import re
 
@@ -49,10 +48,16 @@ def test_a_later_format_is_refused(files):
 
 @pytest.mark.parametrize("answer", ["overdue.inputs", "overdue.attention", "overdue.log_odds", "default.log_odds"])
 def test_code_that_gives_other_answers_than_training_did_may_not_serve(files, answer):
-    name, stream = f"vectors/{answer}.npy", io.BytesIO()
-    np.save(stream, np.load(io.BytesIO(files[name])) + 0.01)
+    vectors = orjson.loads(files["vectors.json"])
+    vectors[answer]["values"] = (np.array(vectors[answer]["values"], float) + 0.01).tolist()
     with pytest.raises(BadBundle, match=rf"does not reproduce its test vectors \({answer}\)"):
-        Bundle.load(resealed(files | {name: stream.getvalue()}))
+        Bundle.load(resealed(files | {"vectors.json": orjson.dumps(vectors)}))
+
+
+def test_loading_needs_no_parser_of_python_source_which_threads_cannot_share(files, monkeypatch):
+    Bundle.load(files)  # compiling the kernels does need it
+    monkeypatch.setattr("ast.parse", None)
+    assert Bundle.load(files).version == trained().bundle.version
 
 
 def test_the_vectors_warm_the_kernels_with_the_record_types_of_real_requests(files, monkeypatch):
@@ -72,7 +77,9 @@ def test_a_model_file_that_this_release_cannot_read_is_refused(files):
 
 @pytest.mark.parametrize("name", ["overdue", "default"])
 def test_the_test_vectors_exercise_the_model(files, name):
-    inputs, log_odds = (np.load(io.BytesIO(files[f"vectors/{name}.{part}.npy"])) for part in ("inputs", "log_odds"))
+    vectors = orjson.loads(files["vectors.json"])
+    inputs = np.array(vectors[f"{name}.inputs"]["values"], float).reshape(vectors[f"{name}.inputs"]["shape"])
+    log_odds = vectors[f"{name}.log_odds"]["values"]
     assert len(set(log_odds)) == len(log_odds)
     assert np.mean([len(np.unique(column)) > 1 for column in inputs.T]) > 0.7
 
