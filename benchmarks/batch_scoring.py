@@ -15,12 +15,20 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from app.store import ledger, registry
+from app.store import ledger
 from app.store.bulk import insert_rows
 from app.store.database import writing
 from app.store.ledger_tables import histories
 from benchmarks.serving_peers.models import Models
-from benchmarks.trained_home import latecast, opened, portfolio_parser, prepare, ready_made, shuffled_requests
+from benchmarks.trained_home import (
+    latecast,
+    onnx_models,
+    opened,
+    portfolio_parser,
+    prepare,
+    ready_made,
+    shuffled_requests,
+)
 
 BORROWERS, ROUNDS, BATCH = 100_000, 5, 128
 
@@ -54,7 +62,7 @@ def main() -> None:
         bundle = prepare(home, arguments.portfolio, arguments.trained)
         multiply(home, arguments.portfolio, requests)
         features = ready_made(home, bundle, requests)[1]
-        models = Models(registry.folder_of(home, bundle.version))
+        models = Models(onnx_models(bundle, Path(folder)))
         feeds = [models.feeds(features[start : start + BATCH]) for start in range(0, len(features), BATCH)]
 
         def alone(threads: int) -> np.ndarray:

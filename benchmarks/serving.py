@@ -22,10 +22,18 @@ from pathlib import Path
 
 import numpy as np
 
-from app.store import registry
+from app.models.bundle import Bundle
 from benchmarks.environments import python_with
 from benchmarks.load import Run, Target, lines, serving
-from benchmarks.trained_home import environment, latecast, portfolio_parser, prepare, ready_made, shuffled_requests
+from benchmarks.trained_home import (
+    environment,
+    latecast,
+    onnx_models,
+    portfolio_parser,
+    prepare,
+    ready_made,
+    shuffled_requests,
+)
 from tests.servers import free_port
 
 ROUNDS, SECONDS, CONNECTIONS, CHECKED = 3, 2, 32, 200
@@ -45,12 +53,15 @@ def tensor(text: str) -> dict[str, object]:
     return {"inputs": [{"name": "rows", "shape": [1], "datatype": "BYTES", "data": [text]}]}
 
 
-def start_peers(stack: ExitStack, work: Path, bundle: Path, ids: list[str], features: np.ndarray) -> dict[str, Target]:
+def start_peers(
+    stack: ExitStack, work: Path, bundle: Bundle, ids: list[str], features: np.ndarray
+) -> dict[str, Target]:
     np.savez(work / "features.npz", ids=ids, features=features)
     pythons = {"mlserver": python_with(*MLSERVER), "bentoml": python_with(*BENTOML)}
     # The last Feast that pip installs beside MLServer is far slower. The new one conflicts only over its own server.
     subprocess.run([pythons["mlserver"], "-m", "pip", "install", "--quiet", "--no-deps", FEAST], check=True)
-    shared = NO_TELEMETRY | {"PYTHONPATH": str(PEERS), "BUNDLE": str(bundle), "BENTOML_HOME": str(work / "bentoml")}
+    shared = NO_TELEMETRY | {"PYTHONPATH": str(PEERS), "BENTOML_HOME": str(work / "bentoml")}
+    shared["MODELS"] = str(onnx_models(bundle, work))
     settings = {peer: shared | {"FEATURE_STORE": str(work / peer)} for peer in pythons}
     for peer, python in pythons.items():
         (work / peer).mkdir()
@@ -140,8 +151,7 @@ def main() -> None:
         command = [sys.executable, "-m", "latecast", "serve", "--port", port]
         url, bodies = f"http://127.0.0.1:{port}/score", lines(work / "requests", requests.to_dicts())
         ours = stack.enter_context(serving(command, environment(home), url, bodies, Authorization=f"Bearer {key}"))
-        folder = registry.folder_of(home, bundle.version)
-        targets = {"latecast": ours} | start_peers(stack, work, folder, ids.to_list(), features)
+        targets = {"latecast": ours} | start_peers(stack, work, bundle, ids.to_list(), features)
 
         expected = list(map(probabilities, ours.answers(CHECKED)))
         for label, target in targets.items():

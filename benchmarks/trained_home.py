@@ -15,10 +15,12 @@ from app.history.packed import Histories
 from app.history.questions import questions_of
 from app.history.recall import recall
 from app.models.bundle import Bundle
+from app.models.overdue import NETWORK_FILE
 from app.portfolio.folder import read_requests
 from app.settings import Settings
 from app.store import ledger, registry
 from app.store.database import Database, reading
+from benchmarks.booster_onnx import booster_as_onnx
 
 
 def portfolio_parser(doc: str) -> argparse.ArgumentParser:
@@ -56,6 +58,13 @@ def prepare(home: Path, portfolio: Path, trained: Path | None) -> Bundle:
         bundle = registry.load_champion(connection)
     database.close()
     return bundle
+
+
+def onnx_models(bundle: Bundle, folder: Path) -> Path:
+    """Write both models where `serving_peers.models` reads them."""
+    (folder / "network.onnx").write_bytes(bundle.files[f"overdue/{NETWORK_FILE}"])
+    (folder / "booster.onnx").write_bytes(booster_as_onnx(bundle))
+    return folder
 
 
 def shuffled_requests(portfolio: Path) -> pl.DataFrame:

@@ -4,7 +4,6 @@ from collections.abc import Collection
 from functools import cached_property
 
 import numpy as np
-import onnxruntime
 import orjson
 from pydantic import BaseModel
 
@@ -14,10 +13,11 @@ from app.history.policy import Policy
 from app.kernels import Flags, Floats
 from app.models.default_grid import InquiryGrid, inquiry_grid
 from app.models.default_inputs import Aggregates, AggregateSpec, PatternSet, PatternSpec
-from app.models.default_trees import Leaves
+from app.models.default_shapley import Leaves
+from app.models.default_trees import Trees
 from app.models.predictor import Attribution, Contribution, Files, Prediction
 
-SPEC_FILE, BOOSTER_FILE, ONNX_FILE = "model.json", "booster.json", "booster.onnx"
+SPEC_FILE, BOOSTER_FILE = "model.json", "booster.json"
 
 
 class DefaultSpec(BaseModel):
@@ -36,9 +36,7 @@ class DefaultModel:
         self._aggregates = Aggregates(self._spec.aggregates)
         self._patterns = PatternSet(self._spec.patterns)
         self.columns = [*self._aggregates.columns, *self._patterns.columns]
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        self._session = onnxruntime.InferenceSession(files[ONNX_FILE], options, ["CPUExecutionProvider"])
+        self._trees = Trees.of(orjson.loads(self._booster), self._spec.slope, self._spec.intercept, len(self.columns))
 
     def inputs(self, moments: Moments) -> Floats:
         return np.concatenate((self._aggregates.values(moments), self._patterns.values(moments)), axis=1)
@@ -47,7 +45,7 @@ class DefaultModel:
         return self._aggregates.unseen(moments)
 
     def predict(self, inputs: Floats) -> Prediction:
-        return Prediction(self._session.run(["log_odds"], {"inputs": inputs})[0][:, 0], None)
+        return Prediction(self._trees.log_odds(inputs), None)
 
     def attribute(self, inputs: Floats) -> list[Attribution]:
         attributions = []

@@ -1,19 +1,13 @@
-"""A booster's trees as plain arrays, and each input's Shapley value in them.
+"""A booster's trees as plain arrays, and the log-odds that they give. A server needs no XGBoost for them."""
 
-An input at its reference is an input left unknown: a tree then takes both branches, weighed as the training
-samples divided between them. These are TreeSHAP's values, and a server needs no XGBoost for them.
-"""
-
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from app.kernels import Flags, Floats, Records, inline, kernel
+from app.kernels import Floats, Ints, kernel
 
-# What a leaf asks of one input: low <= value < high, and what share of the reference passes.
-_CONDITION = np.dtype([("share", "f8"), ("low", "f4"), ("high", "f4"), ("column", "i4"), ("missing", "?")], align=True)
-_ANYTHING = (1.0, -np.inf, np.inf, 0, True)
+_BELOW, _NOT_BELOW, _MISSING = range(3)
 
 
 def trees_of(booster: Mapping[str, Any]) -> list[dict[str, Any]]:
@@ -22,85 +16,57 @@ def trees_of(booster: Mapping[str, Any]) -> list[dict[str, Any]]:
     return trees
 
 
-class Leaves(NamedTuple):
-    """Every leaf, with the conditions on its path merged by input."""
+class Trees(NamedTuple):
+    """The nodes of all trees. A leaf leads to itself, so that every tree takes `depth` steps, without a branch."""
 
-    values: Floats
-    conditions: Records
+    roots: Ints
+    columns: Ints
+    cuts: Floats  # a leaf's is its value
+    children: Ints  # a row for each node, and a column for each way that its input can stand to its cut
+    depth: int
+    slope: float
+    intercept: float
+    width: int  # of a row of inputs
 
     @classmethod
-    def of(cls, booster: Mapping[str, Any], scale: float) -> "Leaves":
-        leaves = [leaf for tree in trees_of(booster) for leaf in _walk(tree, 0, {})]
-        depth = max(1, *(len(path) for _, path in leaves))
-        conditions = [[*path, *[_ANYTHING] * (depth - len(path))] for _, path in leaves]
-        return cls(scale * np.array([value for value, _ in leaves]), np.array(conditions, _CONDITION))
+    def of(cls, booster: Mapping[str, Any], slope: float, intercept: float, width: int) -> "Trees":
+        trees = trees_of(booster)
+        left, right, missing_left, columns, cuts = (
+            np.array([value for tree in trees for value in tree[key]])
+            for key in ("left_children", "right_children", "default_left", "split_indices", "split_conditions")
+        )
+        sizes = [len(tree["left_children"]) for tree in trees]
+        roots, leaf = np.cumsum([0, *sizes[:-1]]), left < 0
+        children = np.column_stack([left, right, np.where(missing_left, left, right)]) + roots.repeat(sizes)[:, None]
+        children[leaf], columns[leaf] = np.flatnonzero(leaf)[:, None], 0
+        if columns.max() >= width:
+            raise ValueError(f"the booster reads more than {width} inputs")
+        depth, reached = 0, roots
+        while not leaf[reached].all():
+            depth, reached = depth + 1, children[reached[~leaf[reached]], :_MISSING].ravel()
+        roots, columns, children = (numbers.astype(np.uint32) for numbers in (roots, columns, children))
+        return cls(roots, columns, cuts.astype(np.float32), children, depth, slope, intercept, width)
 
-    def total(self, inputs: Floats, unknown: Flags) -> Floats:
-        """The sum of the trees for each row, with the flagged columns at their reference."""
-        return _totals(inputs, unknown, *self)
-
-    def shapley_values(self, inputs: Floats) -> Floats:
-        # A leaf's value is a product, whose Shapley values are integrals of polynomials: Gauss's rule is exact.
-        points, weights = _GAUSS[self.conditions.shape[1]]
-        return _shapley_values(inputs, *self, points, weights)
-
-
-_GAUSS = {
-    depth: ((points + 1) / 2, weights / 2)
-    for depth in range(1, 9)
-    for points, weights in [np.polynomial.legendre.leggauss((depth + 1) // 2)]
-}
-
-
-def _walk(tree: Mapping[str, Any], node: int, path: dict[int, Any]) -> Iterator[tuple[float, list[Any]]]:
-    left, right, cut = tree["left_children"][node], tree["right_children"][node], tree["split_conditions"][node]
-    if left < 0:
-        yield cut, list(path.values())
-        return
-    column, missing_left = tree["split_indices"][node], bool(tree["default_left"][node])
-    share, low, high, _, missing = path.get(column, _ANYTHING)
-    goes_left = tree["sum_hessian"][left] / (tree["sum_hessian"][left] + tree["sum_hessian"][right])
-    below = share * goes_left, low, min(high, cut), column, missing and missing_left
-    above = share * (1 - goes_left), max(low, cut), high, column, missing and not missing_left
-    yield from _walk(tree, left, path | {column: below})
-    yield from _walk(tree, right, path | {column: above})
-
-
-@inline
-def _passes(condition: Any, row: Floats) -> float:
-    value = row[condition["column"]]
-    below = (value < condition["high"]) | (condition["high"] == np.inf)
-    passes: float = 1.0 * (((condition["low"] <= value) & below) | (np.isnan(value) & condition["missing"]))
-    return passes
+    def log_odds(self, inputs: Floats) -> Floats:
+        if inputs.shape[1] != self.width:
+            raise ValueError(f"{inputs.shape[1]} inputs were given to a booster that reads {self.width}")
+        return _log_odds(np.ascontiguousarray(inputs, np.float32), *self[:-1])
 
 
 @kernel
-def _totals(inputs: Floats, unknown: Flags, values: Floats, conditions: Records) -> Floats:
-    totals = np.zeros(len(inputs))
+def _log_odds(
+    inputs: Floats, roots: Ints, columns: Ints, cuts: Floats, children: Ints, depth: int, slope: float, intercept: float
+) -> Floats:
+    log_odds, reached = np.empty(len(inputs), np.float32), roots.copy()
     for row in range(len(inputs)):
-        for leaf in range(len(values)):
-            value = values[leaf]
-            for step in range(conditions.shape[1]):
-                condition = conditions[leaf, step]
-                value *= condition["share"] if unknown[condition["column"]] else _passes(condition, inputs[row])
-            totals[row] += value
-    return totals
-
-
-@kernel
-def _shapley_values(inputs: Floats, values: Floats, conditions: Records, points: Floats, weights: Floats) -> Floats:
-    out = np.zeros(inputs.shape)
-    depth = conditions.shape[1]
-    gaps, factors = np.empty(depth), np.empty(depth)
-    for row in range(len(inputs)):
-        for leaf in range(len(values)):
-            for step in range(depth):
-                gaps[step] = _passes(conditions[leaf, step], inputs[row]) - conditions[leaf, step]["share"]
-            for point in range(len(points)):
-                product = values[leaf] * weights[point]
-                for step in range(depth):
-                    factors[step] = conditions[leaf, step]["share"] + points[point] * gaps[step]
-                    product *= factors[step]
-                for step in range(depth):
-                    out[row, conditions[leaf, step]["column"]] += product * gaps[step] / factors[step]
-    return out
+        for step in range(depth):  # all trees step together, so that no look-up waits for the one before
+            for tree in range(len(roots)):
+                node = reached[tree] if step else roots[tree]
+                value = inputs[row, columns[node]]
+                way = _NOT_BELOW * (value >= cuts[node]) + _MISSING * np.isnan(value)
+                reached[tree] = children[node, np.uint32(way)]
+        total = 0.0
+        for node in reached:
+            total += cuts[node]
+        log_odds[row] = intercept + slope * total
+    return log_odds

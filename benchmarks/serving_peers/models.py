@@ -1,4 +1,4 @@
-"""The bundle's two ONNX models on ready-made features. This file runs in the peers' own environments.
+"""The bundle's two models as ONNX, on ready-made features. This file runs in the peers' own environments.
 
 A borrower's features travel as one block of float32, the cheapest form for a peer to parse or to fetch: the length
 of the history, its steps, the network's static inputs, then the booster's.
@@ -14,14 +14,14 @@ STEPS = 15
 
 
 class Models:
-    def __init__(self, bundle: Path | None = None) -> None:
-        bundle = bundle or Path(os.environ["BUNDLE"])
+    def __init__(self, folder: Path | None = None) -> None:
+        folder = folder or Path(os.environ["MODELS"])
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.enable_mem_pattern = False
         self.network, self.booster = (
-            onnxruntime.InferenceSession(next((bundle / name).glob("*.onnx")), options, ["CPUExecutionProvider"])
-            for name in ("overdue", "default")
+            onnxruntime.InferenceSession(folder / f"{name}.onnx", options, ["CPUExecutionProvider"])
+            for name in ("network", "booster")
         )
         widths = {one.name: one.shape[-1] for one in self.network.get_inputs()}
         self._static = 1 + STEPS * widths["steps"]
