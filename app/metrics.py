@@ -1,6 +1,8 @@
 """Prometheus metrics. Only counters and histograms are kept, because those add up across workers."""
 
 import os
+from functools import cache
+from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
 from prometheus_client.multiprocess import MultiProcessCollector
@@ -18,6 +20,12 @@ CACHE = Counter("latecast_cache_reads", "Histories sought in Redis: hit, miss or
 SHADOWS = Counter("latecast_shadow_scores", "A challenger's scores: stored or dropped.", ["result"], registry=_OWN)
 REFUSED_BUNDLES = Counter("latecast_refused_bundles", "Times that a promoted bundle failed to load.", registry=_OWN)
 DROPPED_LOGS = Counter("latecast_dropped_log_lines", "Log lines that standard error did not take.", registry=_OWN)
+
+
+@cache
+def labelled(metric: Any, *labels: str | int) -> Any:
+    """`metric.labels`, without the checks and the lock that every request would pay for."""
+    return metric.labels(*labels)
 
 
 def exposition() -> bytes:

@@ -20,6 +20,7 @@ from app.store import keys, ledger, registry
 from app.store.database import Database, reading, writing
 from app.store.service_tables import scores
 from app.web.api import create_app
+from app.web.protocol import Protocol
 from tests.servers import wait_until
 from tests.trained import trained
 
@@ -78,7 +79,9 @@ def authorized(key):
 def served(settings, key):
     """A client of a replica that runs in this process. `client.service` is that replica's."""
     app = create_app(settings)
-    server = uvicorn.Server(uvicorn.Config(app, port=0, lifespan="on", log_config=None, access_log=False))
+    server = uvicorn.Server(
+        uvicorn.Config(app, port=0, http=Protocol, lifespan="on", log_config=None, access_log=False)
+    )
     thread = threading.Thread(target=server.run, daemon=True)
     thread.start()
     wait_until(lambda: server.started or not thread.is_alive(), seconds=300)

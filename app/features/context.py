@@ -56,7 +56,7 @@ class Context:
 
     def __init__(self, fields: Sequence[Mapping[str, Any]]) -> None:
         self._fields = fields
-        self._background = [field["name"] for field in fields[len(_ASKED_WORDS) :]]
+        self._background = tuple(field["name"] for field in fields[len(_ASKED_WORDS) :])
         columns = list(STANDING)
         sources: list[tuple[int, int]] = []  # a field, and the word that is flagged; NO_WORD for its number
         for index, field in enumerate(fields):
@@ -106,8 +106,12 @@ class Context:
 
     def _cells(self, moments: Moments) -> Floats:
         """A row for each moment: each background column's number and word code, side by side."""
-        texts = [row.get(name) for row in moments.background for name in self._background]
-        return np.frombuffer(b"".join(map(_cell_bytes, texts))).reshape(len(moments), 2 * len(self._background))
+        names = self._background
+        cells: Floats | None = moments.memo.get(names)
+        if cells is None:
+            joined = b"".join([_cell_bytes(row.get(name)) for row in moments.background for name in names])
+            cells = moments.memo[names] = np.ndarray((len(moments), 2 * len(names)), np.float64, joined)
+        return cells
 
 
 def common_words(codes: Ints, words: Mapping[int, str]) -> tuple[list[str], list[int]]:

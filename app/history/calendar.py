@@ -1,6 +1,7 @@
 """Local days and instants. An instant is microseconds since 1970, UTC; a day is a local date, counted from 1970."""
 
 import time
+from collections.abc import Sequence
 from datetime import UTC, date, datetime, timedelta
 from functools import cache
 from typing import Any
@@ -54,6 +55,10 @@ class Calendar:
 
     def iso(self, instant: int) -> str:
         return (_EPOCH + timedelta(microseconds=instant)).astimezone(self.zone).isoformat()
+
+    def iso_each(self, instants: Sequence[int]) -> list[str]:
+        texts = {instant: self.iso(instant) for instant in set(instants)}
+        return [texts[instant] for instant in instants]
 
 
 @cache

@@ -1,7 +1,8 @@
 """What was known of borrowers at given moments: the one input of every feature."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -24,6 +25,8 @@ class Moments:
     inquiries: Records  # INQUIRY, oldest first
     inquiry_offsets: Ints
     background: Sequence[dict[str, str]]  # by column name; numbers are written with a decimal point
+    # What one feature has worked out from these moments, and others need too.
+    memo: dict[Any, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def __len__(self) -> int:
         return len(self.asked)
@@ -51,8 +54,8 @@ class Moments:
     def without_terms(self, blank: Flags) -> "Moments":
         """The same moments, the flagged ones asking about no repayment in particular."""
         asked = self.asked.copy()
-        for field, nothing in _NO_TERMS.items():
-            asked[field][blank] = nothing
+        for term, nothing in _NO_TERMS.items():
+            asked[term][blank] = nothing
         return replace(self, asked=asked)
 
 

@@ -1,6 +1,6 @@
 """The overdue model as it is served: an AD-BiLSTM in ONNX Runtime."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from pydantic import BaseModel
@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from app.features.sequence import STEPS
 from app.history.moments import Moments
 from app.history.policy import Policy
-from app.kernels import Flags, Floats
+from app.kernels import Flags, Floats, Ints
 from app.models.overdue_contributions import Contributions
 from app.models.overdue_inputs import Encoding, Inputs, Layout, Scales
 from app.models.overdue_session import Session
@@ -43,11 +43,17 @@ class OverduePredictor:
     def predict(self, inputs: Floats) -> Prediction:
         rows = np.ascontiguousarray(inputs, np.float32)
         log_odds, attention = np.empty(len(rows), np.float32), np.zeros((len(rows), STEPS), np.float32)
-        for start in range(0, len(rows), _ROWS_AT_ONCE):
-            part = slice(start, start + _ROWS_AT_ONCE)
+        for part in self._batches(rows):
             log_odds[part], weights = self._session.run(self._encode(rows[part]))
             attention[part, : weights.shape[1]] = weights
         return Prediction(log_odds, attention)
+
+    def _batches(self, rows: Floats) -> Sequence[slice | Ints]:
+        if len(rows) <= _ROWS_AT_ONCE:
+            return [slice(None)] if len(rows) else []
+        # A batch costs as much as if every window in it were its longest.
+        order = np.argsort(rows[:, self._inputs.length_column], kind="stable")
+        return [order[start : start + _ROWS_AT_ONCE] for start in range(0, len(rows), _ROWS_AT_ONCE)]
 
     def attribute(self, inputs: Floats) -> list[Attribution]:
         return self._contributions.attribute(inputs)

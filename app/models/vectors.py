@@ -18,7 +18,7 @@ from app.models.predictor import Predictor
 # Processors round differently. This much in log-odds is far above that, and far below what changes a decision.
 TOLERANCE = 1e-4
 
-_ARRAYS = [field.name for field in fields(Moments) if field.name != "background"]
+_ARRAYS = [field.name for field in fields(Moments) if field.init and field.name != "background"]
 _RECORDS = {"asked": MOMENT, "instalments": INSTALMENT, "inquiries": INQUIRY}
 
 

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 from functools import cache
+from itertools import islice
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,7 @@ from app.scoring.contract import ScoreRequest
 from app.scoring.prediction import Predicted, notices, risks
 
 _iso_day = cache(iso_day)
+_RISKS = itemgetter("overdue_probability", "overdue_points", "default_probability", "default_points")
 
 
 def moments_for(
@@ -27,17 +30,6 @@ def moments_for(
     """Request i is about history i, at instant i."""
     asked = [request.question(histories, place, instants[place], policy) for place, request in enumerate(requests)]
     return recall(histories, np.array(asked, QUESTION), policy)
-
-
-def repayment(
-    named_loan: str | None, loan_ids: list[str | None], loan: int, due_day: int, due: float
-) -> dict[str, Any]:
-    """The repayment that a moment is about."""
-    return {
-        "loan_id": loan_ids[loan] if loan >= 0 else named_loan,
-        "due_date": None if due_day == NO_DAY else _iso_day(due_day),
-        "due_amount": None if math.isnan(due) else due,
-    }
 
 
 def answers_to(
@@ -51,40 +43,52 @@ def answers_to(
     """Each is a `Score`, as a plain dict: building the models would cost more than the scoring."""
     moments = predicted.moments
     attention = np.zeros((len(moments), 0), np.float32) if predicted.attention is None else predicted.attention
-    facts, weights, ends = _steps(moments.instalments, moments.instalment_offsets, attention)
-    steps = list(zip(*facts.tolist(), weights.tolist(), strict=True))
-    iso = calendar_of(bundle.policy.timezone).iso
-    columns = risks(bundle, predicted)
-    terms = zip(*(moments.asked[field].tolist() for field in ("as_of", "loan", "due_day", "due_amount")), strict=True)
-    found, start = [], 0
-    for place, (request, (as_of, *asked), end, noticed) in enumerate(
-        zip(requests, terms, ends.tolist(), notices(bundle, predicted, stale), strict=True)
-    ):
+    facts, weights, counts = _steps(moments.instalments, moments.instalment_offsets, attention)
+    steps = zip(*facts.tolist(), weights.tolist(), strict=True)
+    instants, *terms = (moments.asked[field].tolist() for field in ("as_of", "loan", "due_day", "due_amount"))
+    columns = zip(
+        requests,
+        score_ids,
+        calendar_of(bundle.policy.timezone).iso_each(instants),
+        *terms,
+        *_RISKS(risks(bundle, predicted)),
+        counts.tolist(),
+        notices(bundle, predicted, stale),
+        strict=True,
+    )
+    found = []
+    for place, (request, score_id, as_of, loan, due_day, due, *risk, count, noticed) in enumerate(columns):
         loan_ids = histories.loan_ids(place)
         found.append(
             {
-                "score_id": None if request.dry_run else score_ids[place],
+                "score_id": None if request.dry_run else score_id,
                 "borrower_id": request.borrower_id,
-                "as_of": iso(as_of),
+                "as_of": as_of,
                 "model_version": bundle.version,
-                "repayment": repayment(request.loan_id, loan_ids, *asked),
-                **{name: column[place] for name, column in columns.items()},
+                "repayment": {
+                    "loan_id": loan_ids[loan] if loan >= 0 else request.loan_id,
+                    "due_date": None if due_day == NO_DAY else _iso_day(due_day),
+                    "due_amount": None if math.isnan(due) else due,
+                },
+                "overdue_probability": risk[0],
+                "overdue_points": risk[1],
+                "default_probability": risk[2],
+                "default_points": risk[3],
                 "attention": [
-                    {"loan_id": loan_ids[loan], "due_date": _iso_day(due_day), "days_overdue": days, "weight": weight}
-                    for loan, due_day, days, weight in steps[start:end]
+                    {"loan_id": loan_ids[its_loan], "due_date": _iso_day(day), "days_overdue": days, "weight": weight}
+                    for its_loan, day, days, weight in islice(steps, count)
                 ],
                 "notices": noticed,
             }
         )
-        start = end
     return found
 
 
 @kernel
 def _steps(instalments: Records, offsets: Ints, attention: Floats) -> tuple[Ints, Floats, Ints]:
-    """The steps that have a weight: their loans, due days and days overdue; the weights; where each moment's end."""
+    """The steps that have a weight: their loans, due days and days overdue; the weights; each moment's count."""
     facts, weights = np.empty((3, attention.size), np.int32), np.empty(attention.size, np.float64)
-    ends, end = np.empty(len(attention), np.int64), 0
+    counts, end = np.empty(len(attention), np.int64), 0
     for moment in range(len(attention)):
         first, count = offsets[moment + 1], 0
         while first > offsets[moment] and count < attention.shape[1]:
@@ -96,5 +100,5 @@ def _steps(instalments: Records, offsets: Ints, attention: Floats) -> tuple[Ints
                 facts[0, end], facts[1, end], facts[2, end] = step.loan, step.due_day, step.days_overdue
                 weights[end] = np.rint(np.float64(attention[moment, end - start]) * 1e8) / 1e8
                 end += 1
-        ends[moment] = end
-    return facts[:, :end], weights[:end], ends
+        counts[moment] = end - start
+    return facts[:, :end], weights[:end], counts

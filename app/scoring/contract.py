@@ -1,11 +1,12 @@
 """A score's request and answer."""
 
 import re
+from collections.abc import Sequence
 from datetime import date, datetime
 from enum import StrEnum
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidator, StrictBool, WithJsonSchema
+from pydantic import BaseModel, ConfigDict, Field, PlainValidator, StrictBool, WithJsonSchema
 
 from app import limits
 from app.history.calendar import FIRST_DAY, LAST_DAY, calendar_of, day_number, iso_day
@@ -75,7 +76,6 @@ Amount = Annotated[
 Time = Annotated[
     datetime,
     PlainValidator(checked_time),
-    PlainSerializer(datetime.isoformat),
     WithJsonSchema({"type": "string", "pattern": f"^{_TIME}$"}),
 ]
 Events = dict[str, Any]  # checked as `POST /events` checks them
@@ -98,9 +98,6 @@ class ScoreRequest(BaseModel):
     explain: StrictBool = Field(False, description="Add the reasons. Scope: `explain`.")
     dry_run: StrictBool = Field(False, description="Score with the `events`, and store neither them nor the score.")
 
-    def instant(self, policy: Policy, now: int) -> int:
-        return now if self.as_of is None else calendar_of(policy.timezone).instant(self.as_of)
-
     def question(self, histories: Histories, borrower: int, as_of: int, policy: Policy) -> tuple[Any, ...]:
         due = self.due_date
         if due is not None and due.tzinfo:
@@ -116,6 +113,12 @@ class ScoreRequest(BaseModel):
             due_day=None if due is None else day_number(due),
             due_amount=self.due_amount,
         )
+
+
+def instants_of(requests: Sequence[ScoreRequest], policy: Policy, now: int) -> list[int]:
+    instant, times = calendar_of(policy.timezone).instant, [request.as_of for request in requests]
+    instants = {time: now if time is None else instant(time) for time in set(times)}
+    return [instants[time] for time in times]
 
 
 class Notice(StrEnum):

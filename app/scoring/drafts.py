@@ -10,7 +10,7 @@ from app.history.calendar import now
 from app.history.packed import Histories, Packed
 from app.models.bundle import MODELS, Bundle
 from app.scoring.answers import answers_to, moments_for
-from app.scoring.contract import ScoreRequest
+from app.scoring.contract import ScoreRequest, instants_of
 from app.scoring.explanation import reasons_for, with_terms
 from app.scoring.history import state_now
 from app.scoring.prediction import predict
@@ -18,8 +18,6 @@ from app.store import scores
 from app.store.keys import Caller
 from app.store.ledger import State
 from app.store.scores import NewScore
-
-_UNKEPT = {"events"}  # the ledger has them, and they may be about other borrowers
 
 
 class Ask(NamedTuple):
@@ -41,10 +39,10 @@ def draft(bundle: Bundle, state: State, asks: Sequence[Ask], found: Sequence[tup
     """`found` has each ask's position and history."""
     policy, requests = bundle.policy, [ask.request for ask in asks]
     moment = state_now(state)
-    instants = [request.instant(policy, moment) for request in requests]
+    instants = instants_of(requests, policy, moment)
     histories = Histories.of([packed for _, packed in found])
     predicted = predict(bundle, moments_for(requests, instants, histories, policy))
-    stale = [state.is_stale(as_of, policy) for as_of in instants]
+    stale = state.stale_at(instants, policy)
     score_ids = scores.new_ids(now(), len(asks))
     answers = answers_to(requests, score_ids, histories, bundle, predicted, stale)
     if any(request.explain for request in requests):
@@ -58,7 +56,6 @@ def draft(bundle: Bundle, state: State, asks: Sequence[Ask], found: Sequence[tup
         asks, score_ids, instants, answers, found, *inputs, strict=True
     ):
         request, text = ask.request, orjson.dumps(answer, option=orjson.OPT_SERIALIZE_NUMPY)
-        sent = request.__pydantic_serializer__.to_json(request, exclude=_UNKEPT, exclude_unset=True)
         row = NewScore(
             score_id,
             request.borrower_id,
@@ -71,10 +68,16 @@ def draft(bundle: Bundle, state: State, asks: Sequence[Ask], found: Sequence[tup
             " ".join(answer["notices"]),
             ask.idempotency_key,
             ask.request_hash,
-            scores.record_of(sent, text, [values.tobytes() for values in rows]),
+            scores.record_of(_kept(request), text, [values.tobytes() for values in rows]),
         )
         drafts.append(Draft(text, row, request, packed, state.position))
     return drafts
+
+
+def _kept(request: ScoreRequest) -> bytes:
+    """The fields that were given, but for the events: the ledger has those, and they may be about other borrowers."""
+    given = request.__pydantic_fields_set__
+    return orjson.dumps({name: value for name, value in vars(request).items() if name in given and name != "events"})
 
 
 def warm(bundle: Bundle) -> None:

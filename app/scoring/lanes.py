@@ -15,6 +15,8 @@ from app.errors import Unavailable
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
+_QUIET_TURNS = 8  # of the event loop, some microseconds each
+
 _work = threading.local()
 
 
@@ -120,6 +122,7 @@ class Batcher(Generic[Job, Result]):
         self._room = room
         self._waiting: list[tuple[Job, asyncio.Future[Result]]] = []
         self._running = False
+        self._expected = 0  # the jobs that were in hand when the last batch ended
 
     def submit(self, job: Job) -> asyncio.Future[Result]:
         if len(self._waiting) >= self._room:
@@ -129,8 +132,16 @@ class Batcher(Generic[Job, Result]):
         self._waiting.append((job, outcome))
         if not self._running:
             self._running = True
-            loop.call_soon(self._start)  # after the other requests that the loop has already read
+            loop.call_soon(self._gather, 0, 0)  # after the other requests that the loop has already read
         return outcome
+
+    def _gather(self, seen: int, quiet: int) -> None:
+        """Callers who have just been answered often ask again at once, and one batch costs far less than two."""
+        waiting = len(self._waiting)
+        if 0 < waiting < self._expected and quiet < _QUIET_TURNS:
+            asyncio.get_running_loop().call_soon(self._gather, waiting, quiet + 1 if waiting == seen else 0)
+        else:
+            self._start()
 
     def _start(self) -> None:
         batch, self._waiting = self._waiting[: self._size], self._waiting[self._size :]
@@ -145,7 +156,8 @@ class Batcher(Generic[Job, Result]):
             batch, self._waiting = batch + self._waiting, []
         for place, (_, outcome) in enumerate(batch):
             _settle(outcome, results if isinstance(results, Exception) else results[place])
-        self._start()
+        self._expected = min(len(batch) + len(self._waiting), self._size)
+        self._gather(0, 0)
 
 
 def _settle(outcome: asyncio.Future[Result], result: Result | Exception) -> None:

@@ -46,7 +46,7 @@ def earlier_uses(connection: Connection, asks: Sequence[Ask]) -> dict[tuple[str,
 def record(
     connection: Connection, asks: Sequence[Ask], drafts: Sequence[Draft | Exception], live_keys: set[str]
 ) -> Recorded:
-    """Raises IntegrityError if another server stores one of the idempotency keys first."""
+    """Raises `AlreadyStored` if another server stores one of the idempotency keys first."""
     erased = _erased_meanwhile(connection, drafts)
     used = earlier_uses(connection, asks)
     outcomes: list[bytes | Exception] = []

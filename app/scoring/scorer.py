@@ -7,7 +7,6 @@ from contextlib import ExitStack
 from typing import TypeVar
 
 from sqlalchemy import Connection
-from sqlalchemy.exc import IntegrityError
 
 from app import metrics
 from app.errors import Unavailable, UnknownBorrower
@@ -22,6 +21,7 @@ from app.scoring.recording import Recorded, earlier_uses, record, repeated
 from app.scoring.shadow import Shadow
 from app.store import ledger, scores
 from app.store.cache import Found, HistoryCache
+from app.store.checkpoints import Checkpoints
 from app.store.database import Database, reading, writing
 from app.store.keys import Caller
 from app.store.ledger import State
@@ -52,6 +52,7 @@ class Scorer:
         self._events = events
         self._general = general
         self._shadow = Shadow(database)
+        self._checkpoints = Checkpoints(database.service)
         # One batch runs at a time. The spare threads take over from one that hangs.
         self._lane = Lane("scores", threads=3, room=3, seconds=TIMEOUT_SECONDS)
         self._batcher = Batcher(self._score_batch, self._lane, size=BATCH, room=QUEUE)
@@ -83,6 +84,7 @@ class Scorer:
     async def close(self) -> None:
         self._lane.close()
         await asyncio.to_thread(self._shadow.close)
+        await asyncio.to_thread(self._checkpoints.close)
 
     def _score_batch(self, asks: list[Ask]) -> list[bytes | Exception]:
         try:
@@ -125,10 +127,11 @@ class Scorer:
             try:
                 recorded = record(connection, asks, drafts, live_keys)
                 break
-            except IntegrityError:
+            except scores.AlreadyStored:
                 if not conflicts_left or connection.dialect.name == "sqlite":  # there, writers take turns
                     raise
                 connection.rollback()
+                connection.begin()
         ensure_awaited()
         return recorded
 
@@ -161,10 +164,11 @@ class Scorer:
     def _stored(self, bundle: Bundle, drafts: Sequence[Draft]) -> None:
         if not drafts:
             return
+        self._checkpoints.written()
         metrics.COMMITS.inc()
-        metrics.SCORES.labels(bundle.version).inc(len(drafts))
+        metrics.labelled(metrics.SCORES, bundle.version).inc(len(drafts))
         for notice, count in Counter(" ".join([one.row.notices for one in drafts]).split()).items():
-            metrics.NOTICES.labels(notice).inc(count)
+            metrics.labelled(metrics.NOTICES, notice).inc(count)
         if (challenger := self._models.challenger) and challenger.version != bundle.version:
             self._shadow.offer(challenger, drafts)
 

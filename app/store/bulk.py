@@ -14,7 +14,7 @@ _BATCH = 20_000
 _ROWS_A_STATEMENT = 200  # well within SQLite's 32,766 parameters
 
 
-def _cursor(connection: sa.Connection) -> Any:
+def driver_cursor(connection: sa.Connection) -> Any:
     """The driver's own cursor, in the connection's transaction. It skips SQLAlchemy's work on each row."""
     return connection.connection.cursor()
 
@@ -31,7 +31,7 @@ def fetch(connection: sa.Connection, statement: sa.ClauseElement, **values: Any)
     text, own, order = _compiled(statement, connection.dialect)
     named = own | values
     rows: list[Any] = (
-        _cursor(connection).execute(text, named if order is None else [named[n] for n in order]).fetchall()
+        driver_cursor(connection).execute(text, named if order is None else [named[n] for n in order]).fetchall()
     )
     return rows
 
@@ -43,11 +43,11 @@ def _names(columns: Iterable[str]) -> str:
 def insert_rows(connection: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Iterable[Any]) -> None:
     target = f"{table.name} ({_names(columns)})"
     if connection.dialect.name == "sqlite":
-        cursor, one, rows = _cursor(connection), f"({','.join('?' * len(columns))})", iter(rows)
+        cursor, one, rows = driver_cursor(connection), f"({','.join('?' * len(columns))})", iter(rows)
         while values := list(chain.from_iterable(islice(rows, _ROWS_A_STATEMENT))):
             cursor.execute(f"INSERT INTO {target} VALUES {','.join([one] * (len(values) // len(columns)))}", values)
         return
-    with _cursor(connection).copy(f"COPY {target} FROM STDIN") as copy:
+    with driver_cursor(connection).copy(f"COPY {target} FROM STDIN") as copy:
         for row in rows:
             copy.write_row(row)
 
@@ -63,7 +63,7 @@ def insert_frame(connection: sa.Connection, table: sa.Table, frame: pl.DataFrame
         return
     text = io.BytesIO()
     frame.write_csv(text, include_header=False, quote_style="non_numeric")
-    with _cursor(connection).copy(f"COPY {table.name} ({_names(frame.columns)}) FROM STDIN (FORMAT csv)") as copy:
+    with driver_cursor(connection).copy(f"COPY {table.name} ({_names(frame.columns)}) FROM STDIN (FORMAT csv)") as copy:
         copy.write(text.getbuffer())
 
 
@@ -79,8 +79,8 @@ def _run(connection: sa.Connection, table: sa.Table, columns: tuple[str, ...] | 
     dialect = connection.dialect.name
     statement = _of_borrowers(dialect, table.name, columns)
     if dialect == "sqlite":
-        return _cursor(connection).execute(statement, (orjson.dumps(ids).decode(),))
-    return _cursor(connection).execute(statement, (list(ids),), binary=True)
+        return driver_cursor(connection).execute(statement, (orjson.dumps(ids).decode(),))
+    return driver_cursor(connection).execute(statement, (list(ids),), binary=True)
 
 
 def select_rows(connection: sa.Connection, table: sa.Table, columns: tuple[str, ...], ids: Sequence[str]) -> list[Any]:

@@ -2,9 +2,11 @@
 
 import sqlite3
 import time
+from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, Self
@@ -16,7 +18,10 @@ from app.settings import Settings
 
 CONNECT_SECONDS = 5
 LOCK_SECONDS = {"ledger": 300, "service": 10}  # a writer to the ledger may have to wait for a whole import
+# A commit that finds SQLite's log this long makes a checkpoint. For scores, `Checkpoints` has mostly done that.
+_LOG_PAGES = {"ledger": 1000, "service": 8000}
 _MIGRATION_LOCK = 0x6C617465  # any number: it names the PostgreSQL advisory lock that migrations take
+_SNAPSHOT = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY"
 
 
 @dataclass(frozen=True)
@@ -44,8 +49,10 @@ class Database:
         return database
 
     def close(self) -> None:
-        self.ledger.dispose()
-        self.service.dispose()
+        for engine in (self.ledger, self.service):
+            while _spare(engine):
+                _connect(engine).close()
+            engine.dispose()
 
 
 def _url(settings: Settings) -> sa.URL:
@@ -66,9 +73,10 @@ def _engine(url: sa.URL, part: str) -> sa.Engine:
     # Parameters are borrowers' data, which must stay out of error texts and so out of logs.
     options: dict[str, Any] = {"hide_parameters": True, "pool_timeout": CONNECT_SECONDS, "max_overflow": 20}
     options["pool_use_lifo"] = True  # the connection used last has the warmest caches
+    options["execution_options"] = {"spare": deque()}
     if url.get_backend_name() == "sqlite":
         engine = sa.create_engine(url, connect_args={"timeout": LOCK_SECONDS[part], "isolation_level": None}, **options)
-        sa.event.listen(engine, "connect", _prepare_sqlite)
+        sa.event.listen(engine, "connect", partial(_prepare_sqlite, _LOG_PAGES[part]))
         return engine
     network = {
         "connect_timeout": CONNECT_SECONDS,
@@ -93,7 +101,7 @@ def _engine(url: sa.URL, part: str) -> sa.Engine:
     return engine
 
 
-def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
+def _prepare_sqlite(log_pages: int, connection: sqlite3.Connection, _: object) -> None:
     # Changing the journal mode does not wait for other connections, so processes that create the file together retry.
     for attempts_left in reversed(range(100)):
         try:
@@ -107,48 +115,57 @@ def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
     connection.execute("PRAGMA secure_delete = ON")  # erased rows leave nothing in free pages
     connection.execute("PRAGMA journal_size_limit = 67108864")  # the log shrinks again after an import
     connection.execute("PRAGMA cache_size = -32768")
+    connection.execute(f"PRAGMA wal_autocheckpoint = {log_pages}")
+
+
+def writing(engine: sa.Engine) -> AbstractContextManager[sa.Connection]:
+    """A transaction that is durable once the block ends. `connection.rollback()` inside it stores nothing."""
+    # On SQLite, a reader that began writing later could not wait its turn.
+    return _transaction(engine, "BEGIN IMMEDIATE" if engine.dialect.name == "sqlite" else None)
+
+
+def reading(engine: sa.Engine) -> AbstractContextManager[sa.Connection]:
+    """Every read in the block sees the database as it stood at the first."""
+    return _transaction(engine, "BEGIN" if engine.dialect.name == "sqlite" else _SNAPSHOT)
+
+
+def _spare(engine: sa.Engine) -> deque[sa.Connection]:
+    """The connection used last. It stays out of the pool, whose bookkeeping costs more than a score's queries."""
+    spare: deque[sa.Connection] = engine.get_execution_options()["spare"]
+    return spare
+
+
+def _connect(engine: sa.Engine) -> sa.Connection:
+    try:
+        return _spare(engine).pop()
+    except IndexError:
+        pass
+    return engine.connect()
 
 
 @contextmanager
-def _connected(engine: sa.Engine) -> Iterator[sa.Connection]:
+def _transaction(engine: sa.Engine, opening: str | None) -> Iterator[sa.Connection]:
     driver = engine.dialect.loaded_dbapi
     try:
-        with engine.connect() as connection:
-            try:
-                yield connection
-            except driver.OperationalError:  # from a bulk load, which SQLAlchemy does not see
-                connection.invalidate()
-                raise
+        connection, kept = _connect(engine), False
+        try:
+            transaction = connection.begin()
+            if opening:
+                connection.connection.cursor().execute(opening)
+            yield connection
+            plain = transaction.is_active  # after a rollback in the block, the pool clears whatever was begun since
+            connection.commit()  # also after reading: a rollback would make psycopg drop its prepared statements
+            if kept := plain and not _spare(engine):
+                _spare(engine).append(connection)
+        except driver.OperationalError:  # from the driver's own cursor, which SQLAlchemy does not see
+            connection.invalidate()
+            raise
+        finally:
+            if not kept:
+                connection.close()
     except (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError, driver.OperationalError) as error:
         cause = str(getattr(error, "orig", error)).partition("\n")[0]
         raise Unavailable(f"The database is not available: {cause}") from error
-
-
-def _begin(connection: sa.Connection, statement: str) -> None:
-    connection.begin()
-    connection.connection.cursor().execute(statement)
-
-
-@contextmanager
-def writing(engine: sa.Engine) -> Iterator[sa.Connection]:
-    """A transaction that is durable once the block ends. `connection.rollback()` inside it stores nothing."""
-    with _connected(engine) as connection:
-        if engine.name == "sqlite":
-            _begin(connection, "BEGIN IMMEDIATE")  # a reader that began writing later could not wait its turn
-        else:
-            connection.begin()
-        yield connection
-        connection.commit()
-
-
-@contextmanager
-def reading(engine: sa.Engine) -> Iterator[sa.Connection]:
-    """Every read in the block sees the database as it stood at the first."""
-    with _connected(engine) as connection:
-        snapshot = "BEGIN" if engine.name == "sqlite" else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY"
-        _begin(connection, snapshot)
-        yield connection
-        connection.commit()  # a rollback would make psycopg drop its prepared statements
 
 
 def _migrate(engine: sa.Engine, part: str) -> None:

@@ -6,9 +6,10 @@ before it deletes scores. So a score either commits first and is deleted, or wai
 
 import hashlib
 from collections.abc import Iterable
-from typing import Any
 
 from sqlalchemy import Connection, text
+
+from app.store.bulk import driver_cursor
 
 _SINCE = {
     "sqlite": "SELECT salt, digest FROM erasures WHERE position > ?",
@@ -19,9 +20,7 @@ _SINCE = {
 
 def erased_since(connection: Connection, position: int, borrower_ids: Iterable[str]) -> set[str]:
     """Which of these borrowers were erased after the ledger stood at `position`."""
-    # On the driver's own cursor, since every batch of scores pays for it.
-    cursor: Any = connection.connection.cursor()
-    erased = cursor.execute(_SINCE[connection.dialect.name], (position,)).fetchall()
+    erased = driver_cursor(connection).execute(_SINCE[connection.dialect.name], (position,)).fetchall()
     if not erased:
         return set()
     salts, digests = map(set, zip(*erased, strict=True))

@@ -1,5 +1,6 @@
 """What the ledger knows of the portfolio as a whole: its position, its policy, and whether its feed still runs."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -32,6 +33,10 @@ class State(NamedTuple):
     def is_stale(self, as_of: int, policy: Policy) -> bool:
         """Whether the feed had stopped by `as_of`. Open instalments then age though they may have been paid."""
         return self.feed.is_stale(as_of, policy.stale_days)
+
+    def stale_at(self, instants: Sequence[int], policy: Policy) -> list[bool]:
+        stale = {as_of: self.is_stale(as_of, policy) for as_of in set(instants)}
+        return [stale[as_of] for as_of in instants]
 
 
 _STATE = sa.select(*(portfolio.c[field] for field in State._fields))

@@ -16,7 +16,7 @@ from sqlalchemy import Connection, Row, Select, bindparam, select
 from app.errors import LatecastError
 from app.kernels import Floats
 from app.models.bundle import MODELS
-from app.store.bulk import fetch
+from app.store.bulk import driver_cursor, fetch
 from app.store.registry import ROLES, Roles
 from app.store.service_tables import keys, model_changes, scores, shadow_scores
 
@@ -33,6 +33,10 @@ class UnknownScore(LatecastError):
 
     def __init__(self, detail: str = "This borrower has no stored score with that id.") -> None:
         super().__init__(detail, "score_id")
+
+
+class AlreadyStored(Exception):
+    """Another score has one of these idempotency keys. The transaction is lost."""
 
 
 class NewScore(NamedTuple):
@@ -93,10 +97,14 @@ def record_of(request: bytes, answer: bytes, inputs: Sequence[bytes]) -> bytes:
 
 def add(connection: Connection, new: Sequence[NewScore]) -> None:
     """One statement for all the rows: a statement a row would wait its turn at the GIL for each."""
-    if connection.dialect.name == "postgresql":
-        connection.exec_driver_sql(_insert_arrays(connection.dialect), tuple(map(list, zip(*new, strict=True))))
-    else:
-        connection.exec_driver_sql(_insert_rows(len(new)), tuple(chain.from_iterable(new)))
+    dialect, cursor = connection.dialect, driver_cursor(connection)
+    try:
+        if dialect.name == "postgresql":
+            cursor.execute(_insert_arrays(dialect), tuple(map(list, zip(*new, strict=True))))
+        else:
+            cursor.execute(_insert_rows(len(new)), tuple(chain.from_iterable(new)))
+    except dialect.loaded_dbapi.IntegrityError:
+        raise AlreadyStored from None
 
 
 def add_shadows(connection: Connection, new: Sequence[Mapping[str, Any]]) -> None:
@@ -142,18 +150,19 @@ _EARLIER = select(*scores.c["idempotency_key", "request_hash", "record"]).where(
     scores.c.idempotency_key.is_not(None),
     scores.c.idempotency_key.in_(bindparam("keys", expanding=True)),
 )
-_INSERT = f"INSERT INTO scores ({', '.join(NewScore._fields)})"
+_INTO = f"INTO scores ({', '.join(NewScore._fields)})"
 
 
 @cache
 def _insert_rows(count: int) -> str:
-    return f"{_INSERT} VALUES " + ", ".join([f"({', '.join('?' * len(NewScore._fields))})"] * count)
+    # By default SQLite copies each page that the statement changes, to be able to undo this statement alone.
+    return f"INSERT OR ROLLBACK {_INTO} VALUES " + ", ".join([f"({', '.join('?' * len(NewScore._fields))})"] * count)
 
 
 @cache
 def _insert_arrays(dialect: Any) -> str:
     arrays = (f"%b::{scores.c[name].type.compile(dialect)}[]" for name in NewScore._fields)
-    return f"{_INSERT} SELECT * FROM unnest({', '.join(arrays)})"
+    return f"INSERT {_INTO} SELECT * FROM unnest({', '.join(arrays)})"
 
 
 @cache

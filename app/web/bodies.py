@@ -1,6 +1,7 @@
 """Request bodies as JSON, within the limits."""
 
 import json
+from codecs import BOM_UTF8
 from collections import Counter
 from typing import Any
 
@@ -46,7 +47,7 @@ _decode = json.JSONDecoder(object_pairs_hook=_object).decode
 
 def _parse(body: bytes) -> dict[str, Any]:
     try:
-        text = body.decode("utf-8-sig")
+        text = body.removeprefix(BOM_UTF8).decode()
         parsed = _decode(text)
     except ValueError as error:
         raise BadJson(f"The body must be JSON in UTF-8: {error}.", "body") from None

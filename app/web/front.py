@@ -4,9 +4,7 @@ import itertools
 import os
 import re
 import time
-from functools import cache
 from http import HTTPMethod
-from typing import Any
 
 from fastapi import Request
 from starlette.requests import ClientDisconnect
@@ -76,13 +74,9 @@ class Front:
         # A path may hold a borrower's id, so only its route's pattern is ever written down.
         route = route or getattr(scope.get("route"), "path_format", "other")
         method, seconds = method if method in _METHODS else "other", time.perf_counter() - started
-        requests, latency = _series(method, route, status)
-        requests.inc()
-        latency.observe(seconds)
-        fields = {"method": method, "route": route, "status": status, "ms": round(seconds * 1000, 2)}
-        return log("info", "request", request_id=request_id, caller=scope.get("caller"), **fields)
-
-
-@cache
-def _series(method: str, route: str, status: int) -> tuple[Any, Any]:
-    return metrics.REQUESTS.labels(method, route, status), metrics.LATENCY.labels(method, route)
+        metrics.labelled(metrics.REQUESTS, method, route, status).inc()
+        metrics.labelled(metrics.LATENCY, method, route).observe(seconds)
+        caller, ms = scope.get("caller"), int(seconds * 100_000) / 100
+        return log(
+            "info", "request", request_id=request_id, caller=caller, method=method, route=route, status=status, ms=ms
+        )

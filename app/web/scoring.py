@@ -27,6 +27,13 @@ class ScoreWithReasons(Reasons, Score):
     """The answer to `"explain": true`."""
 
 
+class _Answer(Response):
+    def __init__(self, body: bytes) -> None:
+        """Skips the general constructor's search through headers, which every score would pay for."""
+        self.body, self.status_code, self.background = body, 200, None
+        self.raw_headers = [(b"content-length", b"%d" % len(body)), (b"content-type", b"application/json")]
+
+
 # `Front` calls this function itself, past FastAPI's routing and injection, so it takes nothing but the request.
 @router.post(
     "/score",
@@ -88,7 +95,7 @@ async def _score(request: Request, service: Service, caller: Caller, unconfirmed
     else:
         detail = f"An Idempotency-Key is 1 to {limits.ID_CHARACTERS} characters."
         raise LatecastError(detail, "Idempotency-Key")
-    return Response(answer, media_type="application/json")
+    return _Answer(answer)
 
 
 def _hash(body: dict[str, Any]) -> bytes:

@@ -18,6 +18,7 @@ from uvicorn.supervisors import Multiprocess
 from app.errors import LatecastError
 from app.settings import Settings
 from app.store.database import Database
+from app.web.protocol import Protocol
 
 SHUTDOWN_SECONDS = 25  # for requests under way; orchestrators commonly allow 30
 
@@ -34,6 +35,7 @@ def serve(settings: Settings, host: str, port: int, on_ready: Callable[[str], No
         factory=True,
         workers=workers,
         lifespan="on",
+        http=Protocol,
         ws="none",
         log_config=None,
         access_log=False,

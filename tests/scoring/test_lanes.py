@@ -30,6 +30,33 @@ def test_jobs_that_arrive_during_a_batch_share_the_next_and_a_full_queue_refuses
     assert [*results[:2], type(results[2]), results[3]] == [0, 10, ValueError, 30]
 
 
+def test_callers_who_ask_again_at_once_end_up_in_one_batch_and_those_who_leave_are_not_waited_for():
+    batches, started, release = [], threading.Event(), threading.Event()
+
+    def work(jobs):
+        batches.append(sorted(jobs))
+        started.set()
+        release.wait()
+        return jobs
+
+    async def run():
+        batcher = Batcher(work, Lane("test", threads=1, room=1, seconds=60), size=8, room=8)
+
+        async def ask(caller, times):
+            for _ in range(times):
+                await batcher.submit(caller)
+
+        first = asyncio.create_task(ask("a", 4))
+        await asyncio.to_thread(started.wait)
+        later = [asyncio.create_task(ask(caller, 2)) for caller in "bc"]
+        await asyncio.sleep(0)
+        release.set()
+        await asyncio.gather(first, *later)
+
+    asyncio.run(run())
+    assert batches == [["a"], ["a", "b", "c"], ["a", "b", "c"], ["a"]]
+
+
 def test_work_that_timed_out_commits_nothing_and_keeps_its_place_until_it_ends():
     release, committed = threading.Event(), []
 

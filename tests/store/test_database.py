@@ -9,6 +9,7 @@ from alembic.migration import MigrationContext
 from app.errors import BadSettings, Unavailable
 from app.settings import Settings
 from app.store import ledger_tables, service_tables
+from app.store.bulk import driver_cursor
 from app.store.database import Database, reading, writing
 from tests.servers import free_port
 
@@ -59,3 +60,19 @@ def test_a_server_that_is_down_is_reported_without_its_password():
 def test_other_databases_are_refused(url):
     with pytest.raises(BadSettings, match="LATECAST_DATABASE_URL"):
         Database.open(Settings(database_url=url))
+
+
+def test_a_transaction_that_fails_or_is_rolled_back_leaves_nothing_for_the_next_to_commit(database):
+    def add_hold(connection, borrower_id):  # past SQLAlchemy, as bulk loads go
+        driver_cursor(connection).execute(f"INSERT INTO holds VALUES ('{borrower_id}', 0, 'tester', NULL)")
+
+    with pytest.raises(ZeroDivisionError), writing(database.service) as connection:
+        add_hold(connection, "failed")
+        raise ZeroDivisionError
+    with writing(database.service) as connection:
+        add_hold(connection, "rolled back")
+        connection.rollback()
+    with writing(database.service) as connection:
+        add_hold(connection, "kept")
+    with reading(database.service) as connection:
+        assert connection.exec_driver_sql("SELECT borrower_id FROM holds").scalars().all() == ["kept"]
