@@ -90,8 +90,9 @@ class Section(NamedTuple):
 
     @classmethod
     def of(cls, blobs: Sequence[bytes], dtype: np.dtype[np.void]) -> "Section":
-        ends = np.fromiter(accumulate(map(len, blobs), initial=0), np.int64, len(blobs) + 1)
-        return cls(np.frombuffer(b"".join(blobs), dtype), ends // dtype.itemsize)
+        size = dtype.itemsize
+        offsets = [end // size for end in accumulate(map(len, blobs), initial=0)]
+        return cls(np.frombuffer(b"".join(blobs), dtype), np.array(offsets, np.int64))
 
 
 @dataclass(frozen=True, slots=True)

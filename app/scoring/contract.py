@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from datetime import date, datetime
 from enum import StrEnum
+from functools import lru_cache
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator, StrictBool, WithJsonSchema
@@ -18,6 +19,7 @@ from app.history.words import plain_word
 _NUMBER = r"[0-9]+(\.[0-9]+)?"
 _TIME = r"[0-9]{4}-[0-9]{2}-[0-9]{2}([T ][0-9]{2}:[0-9]{2}(:[0-9]{2}(\.[0-9]+)?)?(Z|[+-][0-9]{2}(:?[0-9]{2})?)?)?"
 _is_number, _is_time = re.compile(_NUMBER).fullmatch, re.compile(_TIME).fullmatch
+_plain_word = lru_cache(maxsize=1024)(plain_word)
 
 
 def _text(value: Any, longest: int) -> str:
@@ -42,7 +44,7 @@ def _loan_id(value: Any) -> str | None:
 
 
 def _word(value: Any) -> str | None:
-    return plain_word(_text(value, limits.TEXT_CHARACTERS)) or None
+    return _plain_word(_text(value, limits.TEXT_CHARACTERS)) or None
 
 
 def _amount(value: Any) -> float:

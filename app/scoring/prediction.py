@@ -29,11 +29,16 @@ def predict(bundle: Bundle, moments: Moments) -> Predicted:
     for name, model in bundle.models.items():
         inputs[name] = model.inputs(moments)
         log_odds[name], weights = model.predict(inputs[name])
-        if not np.isfinite(log_odds[name]).all():
+        if not _all_finite(log_odds[name]):
             raise ArithmeticError(f"The {name} model gave no number.")
         attention = attention if weights is None else weights
         unseen |= model.unseen(moments)
     return Predicted(moments, inputs, log_odds, attention, unseen)
+
+
+@kernel
+def _all_finite(values: Floats) -> bool:
+    return bool(np.isfinite(values).all())
 
 
 def risks(bundle: Bundle, predicted: Predicted) -> dict[str, list[Any]]:
