@@ -81,17 +81,15 @@ _DAYS_TO_1970 = 719_468
 
 @inline
 def _first_day(month: int) -> int:
-    year = month // 12
-    return 365 * year + year // 4 - year // 100 + year // 400 + (153 * (month % 12) + 2) // 5 - _DAYS_TO_1970
+    year, within = divmod(max(month, 0), 12)  # what cannot be negative is divided twice as fast
+    return 365 * year + year // 4 - year // 100 + year // 400 + (153 * within + 2) // 5 - _DAYS_TO_1970
 
 
 @inline
 def month_of(day: int) -> int:
     """A number that rises by one with each calendar month."""
-    month = (day + _DAYS_TO_1970) * 4800 // 146_097 + 1
-    while _first_day(month) > day:
-        month -= 1
-    return month
+    month = max(day + _DAYS_TO_1970 + 15, 0) * 4800 // 146_097  # by the mean month: this one or the next
+    return month - (_first_day(month) > day)
 
 
 @inline

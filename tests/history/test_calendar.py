@@ -1,10 +1,20 @@
 from calendar import monthrange
 from datetime import UTC, date, datetime, timedelta
 
+import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.history.calendar import calendar_of, day_number, local_day, month_on, months_before
+from app.history.calendar import (
+    FIRST_DAY,
+    LAST_DAY,
+    calendar_of,
+    day_number,
+    local_day,
+    month_of,
+    month_on,
+    months_before,
+)
 
 DATES = st.dates(date(1910, 1, 1), date(2190, 1, 1))
 
@@ -25,6 +35,12 @@ def test_local_days_are_those_of_the_standard_library(timezone, day, seconds):
 def test_a_day_whose_midnight_is_skipped_starts_at_the_change():
     calendar = calendar_of("America/Sao_Paulo")
     assert calendar.iso(int(calendar.start_of(day_number(date(2017, 10, 15))))) == "2017-10-15T01:00:00-02:00"
+
+
+def test_every_day_of_the_calendar_is_in_its_month():
+    days = np.arange(FIRST_DAY - 400, LAST_DAY + 400)
+    months = days.astype("datetime64[D]").astype("datetime64[M]").astype(int)
+    assert [month_of(day) for day in days.tolist()] == (months + month_of(0)).tolist()
 
 
 @given(DATES, st.integers(-64, 64))

@@ -66,39 +66,44 @@ def _lay_out(
         _sort_by(keys, picks, offsets[moment], offsets[moment + 1])
 
     values, facts = np.empty((BUILT_IN + len(columns), count)), np.empty((5, count), np.int32)
-    ends = np.empty((WINDOWS, len(asked)), np.int32)
+    grouped_by = np.empty((len(_GROUPED_BY), count), np.int64)
     for moment in range(len(asked)):
-        first, last, today = offsets[moment], offsets[moment + 1], asked[moment].today
-        for step in range(first, last):
-            row = picks[step]
-            instalment = rows[row]
-            _fill_built_in(values, step, instalment)
-            for column in range(len(columns)):
-                number, word = numbers[row, columns[column, 0]], words[row, columns[column, 0]]
-                if columns[column, 1] != NO_WORD:
-                    number = np.nan if word == NO_WORD and np.isnan(number) else 1.0 * (word == columns[column, 1])
-                elif columns[column, 2]:
-                    number = _share(number, instalment.principal)
-                values[BUILT_IN + column, step] = clipped(number)
-            facts[AGE, step] = today - instalment.event_day
-            facts[MONTH, step] = month_of(instalment.event_day)
-            facts[MEMBER, step] = _memberships(instalment, groups)
-            facts[MOMENT, step] = moment
-            picks[step], keys[step] = step, instalment.lender
+        today, lenders = asked[moment].today, 0
+        for step in range(offsets[moment], offsets[moment + 1]):
+            instalment, at, lender = rows[np.uintp(picks[step])], np.uintp(step), 0
+            _fill_built_in(values, at, instalment)
+            keys[lenders] = instalment.lender  # after the lenders that this moment has met
+            while keys[np.uintp(lender)] != instalment.lender:
+                lender += 1
+            lenders = max(lenders, lender + 1)
+            weekend = (instalment.event_day + 3) % 7 >= 5  # day 0 was a Thursday
+            facts[AGE, at], facts[MONTH, at] = today - instalment.event_day, month_of(instalment.event_day)
+            facts[LENDER, at], facts[MEMBER, at], facts[MOMENT, at] = lender, 0b011 + 2 * weekend, moment
+            term = NO_DAY - 1 if instalment.start_day == NO_DAY else instalment.due_day - instalment.start_day
+            grouped_by[0, at], grouped_by[1, at], grouped_by[2, at] = instalment.product, instalment.lender, term
 
-        _sort_by(keys, picks, first, last)
-        lender = 0
-        for step in range(first, last):
-            lender += step > first and keys[step] != keys[step - 1]
-            facts[LENDER, picks[step]] = lender
-        _end_periods(ends, moment, facts, first, last, today)
+    # Each of these loops is plain enough to run on several steps at once.
+    for group in range(len(groups)):
+        by, low, high, others = np.uintp(groups[group, 0]), groups[group, 1], groups[group, 2], groups[group, 3]
+        for step in range(count):
+            inside = (low <= grouped_by[by, step]) & (grouped_by[by, step] <= high)
+            facts[MEMBER, step] |= (inside ^ others) << (GROUP_BIT + group)
+    for column in range(len(columns)):
+        position, flagged, to_principal = np.uintp(columns[column, 0]), columns[column, 1], columns[column, 2]
+        for step in range(count):
+            number, word = numbers[np.uintp(picks[step]), position], words[np.uintp(picks[step]), position]
+            if flagged != NO_WORD:
+                number = np.nan if word == NO_WORD and np.isnan(number) else 1.0 * (word == flagged)
+            elif to_principal:
+                number = _share(number, rows[np.uintp(picks[step])].principal)
+            values[BUILT_IN + column, step] = clipped(number)
     gappy = np.zeros(len(values), np.bool_)
     for indicator in range(len(values)):
-        gaps = 0
+        gaps = False
         for step in range(count):
-            gaps += np.isnan(values[indicator, step])
-        gappy[indicator] = gaps > 0
-    return offsets, values, gappy, facts, ends
+            gaps |= np.isnan(values[indicator, np.uintp(step)])
+        gappy[indicator] = gaps
+    return offsets, values, gappy, facts, _period_ends(asked, offsets, facts)
 
 
 @kernel
@@ -152,27 +157,20 @@ def _fill_built_in(values: Floats, step: int, instalment: Any) -> None:
     values[16, step] = _share(instalment.paid_amount, instalment.principal)
 
 
-@inline
-def _memberships(instalment: Any, groups: Ints) -> int:
-    weekend = (instalment.event_day + 3) % 7 >= 5  # day 0 was a Thursday
-    bits: int = 0b011 + 2 * weekend
-    term = NO_DAY - 1 if instalment.start_day == NO_DAY else instalment.due_day - instalment.start_day
-    for group in range(len(groups)):
-        by = groups[group, 0]
-        key = instalment.product if by == 0 else instalment.lender if by == 1 else term
-        inside = (groups[group, 1] <= key) & (key <= groups[group, 2])
-        bits |= (inside ^ groups[group, 3]) << (GROUP_BIT + group)
-    return bits
-
-
 @kernel
-def _end_periods(ends: Ints, moment: int, facts: Ints, first: int, last: int, today: int) -> None:
+def _period_ends(asked: Records, offsets: Ints, facts: Ints) -> Ints:
     """In the order of PERIODS."""
-    end = first
-    for period, span in enumerate((7, 15, 1, 3, 6, 12)):
-        days = span if period < 2 else today - months_before(today, span)
-        while end < last and facts[AGE, end] <= days:
-            end += 1
-        ends[period, moment] = end
-    for period, records in enumerate((3, 5, 10, 30, last - first), 6):
-        ends[period, moment] = min(first + records, last)
+    ends, oldest = np.empty((WINDOWS, len(asked)), np.int32), np.empty(6, np.int64)
+    for moment in range(len(asked)):
+        first, last, today = offsets[moment], offsets[moment + 1], asked[moment].today
+        if not moment or today != asked[moment - 1].today:
+            for period, span in enumerate((7, 15, 1, 3, 6, 12)):
+                oldest[period] = span if period < 2 else today - months_before(today, span)
+        end = first
+        for period in range(len(oldest)):
+            while end < last and facts[AGE, end] <= oldest[period]:
+                end += 1
+            ends[period, moment] = end
+        for period, records in enumerate((3, 5, 10, 30, last - first), len(oldest)):
+            ends[period, moment] = min(first + records, last)
+    return ends
