@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -112,13 +113,16 @@ def _chunks(connection: Connection, frames: Iterable[pl.DataFrame]) -> Iterator[
     for requests in (piece for frame in frames for piece in frame.iter_slices(CHUNK)):
         ids = requests["borrower_id"].to_list()
         found = ledger.read_packed(connection, list(set(ids)))
-        packed = [found[borrower_id][1] if borrower_id in found else None for borrower_id in ids]
-        start = size = 0
-        for end, history in enumerate(packed, 1):
-            size += sum(map(len, history or ()))
-            if size >= CHUNK_BYTES or end == len(packed):
-                yield _Chunk(requests[start:end], packed[start:end])
-                start, size = end, 0
+        yield from _within_size(_Chunk(requests, [found[one][1] if one in found else None for one in ids]))
+
+
+def _within_size(chunk: _Chunk) -> Iterator[_Chunk]:
+    half = len(chunk.packed) // 2
+    if half and sum(map(len, chain.from_iterable(filter(None, chunk.packed)))) > CHUNK_BYTES:
+        for part in (slice(half), slice(half, None)):
+            yield from _within_size(_Chunk(chunk.requests[part], chunk.packed[part]))
+    else:
+        yield chunk
 
 
 def _score_requests(job: _Job, chunk: _Chunk) -> _Lines:
@@ -164,7 +168,7 @@ def _scores(job: _Job, requests: pl.DataFrame, histories: Histories, questions: 
     predicted = predict(bundle, recall(histories, questions, bundle.policy))
     asked = predicted.moments.asked
     instants = asked["as_of"].tolist()
-    stale = {as_of: job.state.is_stale(as_of, bundle.policy) for as_of in set(instants)}
+    stale = job.state.stale_at(instants, bundle.policy)
     loans = zip(asked["borrower"].tolist(), asked["loan"].tolist(), requests["loan_id"].to_list(), strict=True)
     columns = {
         "borrower_id": requests["borrower_id"],
@@ -173,7 +177,7 @@ def _scores(job: _Job, requests: pl.DataFrame, histories: Histories, questions: 
         "due_date": pl.Series(asked["due_day"].copy()).replace(NO_DAY, None).cast(pl.Date),
         "due_amount": pl.Series(asked["due_amount"].copy(), nan_to_null=True),
         **risks(bundle, predicted),
-        "notices": [" ".join(found) or None for found in notices(bundle, predicted, [stale[at] for at in instants])],
+        "notices": [" ".join(found) or None for found in notices(bundle, predicted, stale)],
         "model_version": [bundle.version] * len(asked),
     }
     if job.explain:
@@ -183,9 +187,7 @@ def _scores(job: _Job, requests: pl.DataFrame, histories: Histories, questions: 
 
 
 def _local_times(job: _Job, instants: Sequence[int]) -> pl.Series:
-    iso = calendar_of(job.bundle.policy.timezone).iso
-    texts = {instant: iso(instant) for instant in set(instants)}
-    return pl.Series([texts[instant] for instant in instants], dtype=pl.String)
+    return pl.Series(calendar_of(job.bundle.policy.timezone).iso_each(instants), dtype=pl.String)
 
 
 def _csv(scores: pl.DataFrame) -> bytes:
