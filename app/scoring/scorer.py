@@ -164,7 +164,7 @@ class Scorer:
     def _stored(self, bundle: Bundle, drafts: Sequence[Draft]) -> None:
         if not drafts:
             return
-        self._checkpoints.written()
+        self._checkpoints.count(len(drafts))
         metrics.COMMITS.inc()
         metrics.labelled(metrics.SCORES, bundle.version).inc(len(drafts))
         for notice, count in Counter(" ".join([one.row.notices for one in drafts]).split()).items():
