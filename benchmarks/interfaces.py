@@ -1,8 +1,9 @@
 """Every command and route that has no benchmark of its own, on small and large simulated inputs.
 
-    python -m benchmarks.interfaces [--database sqlite|postgresql]
+    python -m benchmarks.interfaces [--database sqlite|postgresql] [--redis] [--borrowers N]
 
-Calls go one at a time over one connection, and each figure is a median. Needs wrk.
+Calls go one at a time over one connection, and each figure is a median. The server starts with an empty Redis,
+and with SQLite's files out of the system's cache. Needs wrk.
 """
 
 import argparse
@@ -26,10 +27,11 @@ import orjson
 from app.settings import Settings
 from benchmarks.load import Target
 from benchmarks.stores import DATABASES, empty_store, fill, scoring, variables
+from tests.servers import Redis
 from tests.trained import trained
 from training.simulation import simulate
 
-BORROWERS, AS_OF = 10_000, "2025-12-31"
+AS_OF = "2025-12-31"
 ALARM = 3  # the exit status of a `monitor` that ran and found something
 TYPES = trained().rows["inquiries"]["institution_type"].unique().sort().to_list()
 
@@ -66,7 +68,7 @@ def inquiries(borrower_id: str, number: int) -> dict[str, object]:
 
 
 def show(label: str, measure: Callable[[], float], repeats: int) -> None:
-    print(f"{label:64}{np.median([measure() for _ in range(repeats)]):10,.1f} ms", flush=True)
+    print(f"{label:64}{np.median([measure() for _ in range(repeats)]):10,.2f} ms", flush=True)
 
 
 def time_routes(target: Target, ids: list[str]) -> None:
@@ -79,7 +81,9 @@ def time_routes(target: Target, ids: list[str]) -> None:
     def with_pull() -> float:
         return call.score(borrower_id := next(fresh), events=inquiries(borrower_id, 10))
 
-    show("score, a borrower not read before", lambda: call.score(next(fresh)), 200)
+    show("score, cold caches", lambda: call.score(next(fresh)), 200)
+    again = iter(ids)
+    show("score, warm caches", lambda: call.score(next(again)), 200)
     show("score, right after an event", after_event, 50)
     show("score, with a bureau pull of 10 rows", with_pull, 50)
     show("history", lambda: call(f"/borrowers/{next(fresh)}/history"), 100)
@@ -150,14 +154,20 @@ def time_commands(settings: Settings, borrower_id: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--database", choices=DATABASES, default="sqlite")
-    rows, policy = simulate(BORROWERS, seed=2)
+    parser.add_argument("--redis", action="store_true")
+    parser.add_argument("--borrowers", type=int, default=10_000)
+    options = parser.parse_args()
+    rows, policy = simulate(options.borrowers, seed=2)
     ids = np.random.default_rng(0).permutation(rows["borrowers"]["borrower_id"].to_list()).tolist()
     requests = [{"borrower_id": borrower_id, "as_of": AS_OF} for borrower_id in ids]
     with ExitStack() as stack:
-        settings = empty_store(
-            stack, Path(stack.enter_context(tempfile.TemporaryDirectory())), parser.parse_args().database
-        )
+        settings = empty_store(stack, Path(stack.enter_context(tempfile.TemporaryDirectory())), options.database)
         key = fill(settings, rows, policy, trained().bundle)
+        if options.redis:
+            settings = settings.model_copy(update={"redis_url": stack.enter_context(Redis()).url})
+        for path in settings.home.glob("*.db"):
+            with path.open("rb") as file:
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
         started = time.perf_counter()
         with scoring(settings, key, requests) as target:
             show("serve, from start to the first score", lambda: (time.perf_counter() - started) * 1e3, 1)

@@ -13,7 +13,6 @@ import json
 import os
 import signal
 import subprocess
-import sys
 import tempfile
 from collections import defaultdict
 from contextlib import ExitStack
@@ -25,9 +24,10 @@ import numpy as np
 from app.models.bundle import Bundle
 from benchmarks.environments import python_with
 from benchmarks.load import Run, Target, lines, serving
+from benchmarks.stores import scoring
 from benchmarks.trained_home import (
-    environment,
     latecast,
+    on_sqlite,
     onnx_models,
     portfolio_parser,
     prepare,
@@ -147,10 +147,8 @@ def main() -> None:
         requests.write_csv(work / "requests.csv")
         ids, features = ready_made(home, bundle, work / "requests.csv")
 
-        port, key = free_port(), latecast(home, "keys", "create", "benchmark").strip()
-        command = [sys.executable, "-m", "latecast", "serve", "--port", port]
-        url, bodies = f"http://127.0.0.1:{port}/score", lines(work / "requests", requests.to_dicts())
-        ours = stack.enter_context(serving(command, environment(home), url, bodies, Authorization=f"Bearer {key}"))
+        key = latecast(home, "keys", "create", "benchmark").strip()
+        ours = stack.enter_context(scoring(on_sqlite(home), key, requests.to_dicts()))
         targets = {"latecast": ours} | start_peers(stack, work, bundle, ids.to_list(), features)
 
         expected = list(map(probabilities, ours.answers(CHECKED)))

@@ -21,6 +21,7 @@ from app.settings import Settings
 from app.store import ledger, registry
 from app.store.database import Database, reading
 from benchmarks.booster_onnx import booster_as_onnx
+from benchmarks.stores import variables
 
 
 def portfolio_parser(doc: str) -> argparse.ArgumentParser:
@@ -31,19 +32,19 @@ def portfolio_parser(doc: str) -> argparse.ArgumentParser:
     return parser
 
 
-def environment(home: Path) -> dict[str, str]:
-    return {"LATECAST_HOME": str(home), "LATECAST_DATABASE_URL": "", "LATECAST_REDIS_URL": ""}
+def on_sqlite(home: Path) -> Settings:
+    return Settings(home=home, database_url=None, redis_url=None)
 
 
 def latecast(home: Path, *arguments: object) -> str:
     command = [sys.executable, "-m", "latecast", *map(str, arguments)]
     return subprocess.run(
-        command, env=os.environ | environment(home), check=True, stdout=subprocess.PIPE, text=True
+        command, env=os.environ | variables(on_sqlite(home)), check=True, stdout=subprocess.PIPE, text=True
     ).stdout
 
 
 def opened(home: Path) -> Database:
-    return Database.open(Settings(home=home, database_url=None))
+    return Database.open(on_sqlite(home))
 
 
 def prepare(home: Path, portfolio: Path, trained: Path | None) -> Bundle:
