@@ -55,7 +55,12 @@ def _amount(value: Any) -> float:
 
 
 def checked_time(value: Any) -> datetime:
-    if not (isinstance(value, str) and _is_time(value)):
+    return _time(value if isinstance(value, str) else "")
+
+
+@lru_cache(maxsize=1024)
+def _time(value: str) -> datetime:
+    if not _is_time(value):
         raise ValueError("write a date as 2026-03-10, or a time as 2026-03-10T14:30:00, with an offset if it has one")
     moment = datetime.fromisoformat(value)
     if not FIRST_DAY <= day_number(moment) <= LAST_DAY:

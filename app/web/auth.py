@@ -18,10 +18,8 @@ REFUSALS = (Unauthenticated, Forbidden, RateLimited, Unavailable, Overloaded, Ti
 
 def header(request: Request, name: bytes) -> str | None:
     """Costs less than `request.headers`, which every score would pay for."""
-    for found, value in request.scope["headers"]:
-        if found == name:
-            return str(value, "latin-1")
-    return None
+    value = request.scope["header"].get(name)
+    return None if value is None else str(value, "latin-1")
 
 
 def bearer(request: Request) -> str | None:

@@ -19,6 +19,7 @@ from app.web.scoring import score
 FORM_BYTES = 65_536
 GAVE_UP = 499  # the customary status in a log for a caller who left
 _is_request_id = re.compile(rb"[\w.:-]{1,128}").fullmatch
+_JSON = (b"content-type", b"application/json")
 _METHODS = frozenset(HTTPMethod.__members__)
 
 
@@ -30,13 +31,11 @@ class Front:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._api(scope, receive, send)
-        started, status, received, announced, request_id = time.perf_counter(), None, 0, 0, None
-        for name, value in scope["headers"]:
-            if name == b"content-length":
-                announced = int(value)
-            elif name == b"x-request-id" and _is_request_id(value):
-                request_id = value.decode()
-        scope["request_id"] = request_id = request_id or next(self._request_ids)
+        started, status, received = time.perf_counter(), None, 0
+        headers = scope["header"] = dict(scope["headers"])
+        announced, sent_id = int(headers.get(b"content-length", 0)), headers.get(b"x-request-id")
+        request_id = sent_id.decode() if sent_id and _is_request_id(sent_id) else next(self._request_ids)
+        scope["request_id"], id_header = request_id, (b"x-request-id", request_id.encode())
         method, path = scope["method"], scope["path"]
         most = limits.REQUEST_BYTES if path in ("/score", "/events") else FORM_BYTES
 
@@ -53,15 +52,17 @@ class Front:
             nonlocal status
             if status is None:
                 status = message["status"]
-                message["headers"] = [*message["headers"], (b"x-request-id", request_id.encode())]
+                message["headers"] = [*message["headers"], id_header]
             await send(message)
 
         route = None
         try:
             if path == "/score" and method == "POST":  # routing and injection would cost as much as the score itself
                 route = path
-                response = await score(Request(scope, receive_within_limit))
-                await response(scope, receive, send_with_id)
+                answer = await score(Request(scope, receive_within_limit))
+                status, length = 200, (b"content-length", b"%d" % len(answer))
+                await send({"type": "http.response.start", "status": status, "headers": [length, _JSON, id_header]})
+                await send({"type": "http.response.body", "body": answer})
             else:
                 await self._api(scope, receive_within_limit, send_with_id)
         except ClientDisconnect:

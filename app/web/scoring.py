@@ -4,7 +4,7 @@ import hashlib
 import json
 from typing import Any
 
-from fastapi import APIRouter, Request, Response, Security
+from fastapi import APIRouter, Request, Security
 from pydantic import ValidationError
 
 from app import limits
@@ -21,20 +21,15 @@ from app.web.problems import BadFields, problems
 from app.web.service import Service, service_of
 
 router = APIRouter()
+_validate = ScoreRequest.__pydantic_validator__.validate_python
 
 
 class ScoreWithReasons(Reasons, Score):
     """The answer to `"explain": true`."""
 
 
-class _Answer(Response):
-    def __init__(self, body: bytes) -> None:
-        """Skips the general constructor's search through headers, which every score would pay for."""
-        self.body, self.status_code, self.background = body, 200, None
-        self.raw_headers = [(b"content-length", b"%d" % len(body)), (b"content-type", b"application/json")]
-
-
 # `Front` calls this function itself, past FastAPI's routing and injection, so it takes nothing but the request.
+# It gives the answer's JSON.
 @router.post(
     "/score",
     response_model=Score | ScoreWithReasons,
@@ -59,7 +54,7 @@ class _Answer(Response):
         },
     },
 )
-async def score(request: Request) -> Response:
+async def score(request: Request) -> bytes:
     """Score one borrower on what was known at `as_of`. The score is stored before it is answered. Scope: `score`."""
     service, secret = service_of(request), bearer(request)
     if (caller := service.callers.remembered(secret)) is None:
@@ -72,12 +67,12 @@ async def score(request: Request) -> Response:
         raise
 
 
-async def _score(request: Request, service: Service, caller: Caller, unconfirmed: str | None = None) -> Response:
+async def _score(request: Request, service: Service, caller: Caller, unconfirmed: str | None = None) -> bytes:
     request.scope["caller"] = caller.name
     caller.require("score")
     body = await read_object(request)
     try:
-        asked = ScoreRequest.model_validate(body)
+        asked = _validate(body)
     except ValidationError as error:
         raise BadFields(error.errors(include_input=False), ScoreRequest.model_fields) from None
     if asked.explain:
@@ -88,14 +83,11 @@ async def _score(request: Request, service: Service, caller: Caller, unconfirmed
             await service.callers.admit(unconfirmed, None)
     key = header(request, b"idempotency-key")
     if key is None:
-        answer = await service.scorer.score(caller, asked)
-    elif 1 <= len(key) <= limits.ID_CHARACTERS:
-        request_hash = await service.blocking(_hash, body) if asked.events else _hash(body)
-        answer = await service.scorer.score(caller, asked, key, request_hash)
-    else:
-        detail = f"An Idempotency-Key is 1 to {limits.ID_CHARACTERS} characters."
-        raise LatecastError(detail, "Idempotency-Key")
-    return _Answer(answer)
+        return await service.scorer.score(caller, asked)
+    if not 1 <= len(key) <= limits.ID_CHARACTERS:
+        raise LatecastError(f"An Idempotency-Key is 1 to {limits.ID_CHARACTERS} characters.", "Idempotency-Key")
+    request_hash = await service.blocking(_hash, body) if asked.events else _hash(body)
+    return await service.scorer.score(caller, asked, key, request_hash)
 
 
 def _hash(body: dict[str, Any]) -> bytes:
