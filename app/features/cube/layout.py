@@ -135,7 +135,7 @@ def _share(part: float, whole: float) -> float:
 
 
 @inline
-def _fill_built_in(values: Floats, step: int, instalment: Any) -> None:
+def _fill_built_in(values: Floats, step: np.uintp, instalment: Any) -> None:
     """In the order of INDICATORS."""
     share_paid = _share(instalment.paid_amount, instalment.due_amount)
     values[0, step] = 1
