@@ -7,7 +7,7 @@ import polars as pl
 from app.history.packed import Histories, Packed
 from app.history.packing import pack
 from app.history.rows import TABLES, Rows
-from app.history.versions import live, starts
+from app.history.versions import live
 from app.store import ledger
 from app.store.database import Database, reading
 
@@ -45,7 +45,7 @@ def rows_at(stored: Rows, borrower_ids: Sequence[str], positions: Sequence[int])
             # Two copies of one version must not pass for the part payments of a single one.
             .with_columns(
                 borrower_id=pl.col("copy").cast(pl.String),
-                version=starts("copy", "position", "version").cum_sum().cast(pl.Int32),
+                version=pl.struct("copy", "position", "version").rle_id().cast(pl.Int32),
             )
         )
         if len(then):
