@@ -44,7 +44,7 @@ def read_stored(connection: sa.Connection, tables: Iterable[str], ids: Sequence[
         table = TABLES[name]
         schema = {"position": pl.Int64, "version": pl.Int32, **table.schema}
         del schema["row"]
-        if len(rows := select_frame(connection, ROWS[name], schema, ids)):
+        if (rows := select_frame(connection, ROWS[name], schema, ids)) is not None:
             stored[name] = as_stored(table, rows)
     return stored
 
