@@ -7,8 +7,11 @@ import numpy as np
 import polars as pl
 
 from app.history.calendar import DAY, Calendar
+from app.history.columns import integers, present
+from app.history.packed import ALWAYS
 from app.history.records import STATUS_OPEN_DAYS
-from app.history.rows import IS_STATUS, Rows
+from app.history.rows import Rows, is_status
+from app.kernels import Flags, Ints
 
 # Spells of news without a pause, oldest first: from when each was known, and the time of its latest news.
 Spells = tuple[list[int], list[int]]
@@ -30,25 +33,36 @@ class Feed(NamedTuple):
     def including(self, fresh: Rows, calendar: Calendar) -> "Feed":
         payments, statuses = self
         for name in fresh.keys() & {"repayments", "payments"}:
-            rows = fresh[name].select("paid_date", "recorded_at", "void")
-            paid = rows.filter(pl.col("paid_date").is_not_null(), ~pl.col("void"))
             # No setting makes a pause of a day or less a stop.
-            payments = _extended(payments, paid["paid_date"], paid["recorded_at"], DAY, calendar)
-        if "repayments" in fresh and fresh["repayments"]["days_overdue"].count():
-            reported = fresh["repayments"].filter(IS_STATUS, ~pl.col("void"))
-            days = pl.Series(calendar.start_of(reported["due_date"].to_numpy()))
-            statuses = _extended(statuses, days, reported["recorded_at"], _STATUS_PAUSE, calendar)
+            payments = _extended(payments, *payment_times(fresh[name]), DAY, calendar)
+        if "repayments" in fresh:
+            days, recorded = status_days(fresh["repayments"])
+            statuses = _extended(statuses, calendar.start_of(days), recorded, _STATUS_PAUSE, calendar)
         return Feed(payments, statuses)
 
 
-def _extended(spells: Spells, times: pl.Series, recorded: pl.Series, pause: int, calendar: Calendar) -> Spells:
-    if times.is_empty():
+def payment_times(rows: pl.DataFrame) -> tuple[Ints, Ints]:
+    """Of repayments or payments: when each payment was made, and when it was recorded."""
+    return _news(rows, "paid_date", present(rows["paid_date"]))
+
+
+def status_days(repayments: pl.DataFrame) -> tuple[Ints, Ints]:
+    """Each status row's day, and when it was recorded."""
+    return _news(repayments, "due_date", is_status(repayments))
+
+
+def _news(rows: pl.DataFrame, column: str, wanted: Flags) -> tuple[Ints, Ints]:
+    standing = wanted & ~rows["void"].to_numpy()
+    return integers(rows[column], ALWAYS)[standing], integers(rows["recorded_at"], ALWAYS)[standing]
+
+
+def _extended(spells: Spells, at: Ints, recorded: Ints, pause: int, calendar: Calendar) -> Spells:
+    if not len(at):
         return spells
-    known = at = times.to_numpy()
-    if recorded.count():
-        known = np.maximum(at, recorded.fill_null(times).to_numpy())
+    known = np.maximum(at, recorded)
+    if (late := known - at > DAY // 2).any():
         # News that comes late counts by its day, or a lagging feed would have a spell for every payment.
-        at = np.where(known - at > DAY // 2, calendar.start_of(calendar.day_of(at)), at)
+        at = np.where(late, calendar.start_of(calendar.day_of(at)), at)
     known, at = (np.concatenate((np.array(old, np.int64), new)) for old, new in zip(spells, (known, at), strict=True))
     order = np.argsort(known)
     known, latest = known[order], np.maximum.accumulate(at[order])

@@ -4,9 +4,13 @@ A table's rows are a Polars frame with every column of its `schema`, absent valu
 """
 
 from enum import Enum, auto
+from functools import lru_cache
 from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
+
+from app.kernels import Flags
 
 Rows = dict[str, pl.DataFrame]  # by table name; a table without rows may be left out
 
@@ -134,16 +138,27 @@ PAYMENT_KINDS = ("payment", "waiver", "write_off")
 IS_STATUS = pl.col("days_overdue").is_not_null() & pl.col("paid_date").is_null()
 
 
+def is_status(rows: pl.DataFrame) -> Flags:
+    if rows["days_overdue"].null_count() == len(rows):
+        return np.zeros(len(rows), bool)
+    return rows.select(IS_STATUS).to_series().to_numpy()
+
+
 def pack_extras(columns: pl.DataFrame) -> pl.Series:
     """Text columns, named as `column_name` gives them, as one JSON object a row: keys sorted, nulls left out."""
     if not columns.width:
         raise ValueError("There are no columns to pack.")
+    return columns.select(_as_object(tuple(columns.columns))).to_series()
+
+
+@lru_cache(maxsize=16)
+def _as_object(names: tuple[str, ...]) -> pl.Expr:
     members = [
         pl.when(cell.is_not_null()).then(pl.struct(cell).struct.json_encode().str.slice(1).str.strip_suffix("}"))
-        for cell in (pl.nth(columns.get_column_index(name)) for name in sorted(columns.columns))
+        for cell in (pl.nth(names.index(name)) for name in sorted(names))
     ]
     joined = pl.concat_str(members, separator=",", ignore_nulls=True)
-    return columns.select(extras=pl.when(joined != "").then("{" + joined + "}")).to_series()
+    return pl.when(joined != "").then("{" + joined + "}").alias("extras")
 
 
 def unpack_extras(extras: pl.Series) -> pl.DataFrame:

@@ -11,10 +11,13 @@ import sqlalchemy as sa
 
 from app.errors import BadRows, Fault
 from app.history.calendar import DAY, calendar_of
+from app.history.columns import coded
+from app.history.feed import payment_times, status_days
 from app.history.merge import Counts, merge
-from app.history.packed import Packed
+from app.history.packed import ALWAYS, Packed
 from app.history.packing import GROUPS, pack
-from app.history.rows import IS_STATUS, Rows
+from app.history.rows import Rows
+from app.kernels import Ints
 from app.store.bulk import delete_rows, insert_frame, insert_rows
 from app.store.erasure_fence import digest_of
 from app.store.ledger_reads import read_packed, read_stored
@@ -114,7 +117,7 @@ def _chunks(rows: Rows) -> Iterator[tuple[list[str], Rows]]:
         return
     sent_ids = pl.concat(sent["borrower_id"] for sent in rows.values())
     if len(sent_ids) <= CHUNK_ROWS:
-        yield sorted(set(sent_ids)), rows
+        yield coded(sent_ids)[0], rows
         return
     sizes = sent_ids.value_counts(name="rows").sort("borrower_id")
     ids, chunk_of = sizes["borrower_id"], (sizes["rows"].cum_sum() // CHUNK_ROWS).rle_id().cast(pl.UInt16)
@@ -149,9 +152,7 @@ def _one_ahead(work: Callable[[_Batch], _Change], batches: Iterator[_Batch]) -> 
 
 def _change(batch: _Batch, state: State, replace: bool) -> _Change:
     merged = merge(batch.stored, batch.sent, state.policy, state.position, replace=replace)
-    changed = {
-        borrower_id for fresh in merged.fresh.values() for borrower_id in fresh["borrower_id"].unique().to_list()
-    }
+    changed = {borrower_id for fresh in merged.fresh.values() for borrower_id in coded(fresh["borrower_id"])[0]}
     touched = merged.live
     if len(changed) < len(batch.ids):
         touched = {name: live.filter(pl.col("borrower_id").is_in(changed)) for name, live in touched.items()}
@@ -176,20 +177,21 @@ def _store(connection: sa.Connection, change: _Change, position: int) -> None:
 
 def _with_latest(state: State, fresh: Rows) -> State:
     """A date in the future says nothing about how far the ledger reaches."""
-    payments, statuses = [state.latest_payment], [state.latest_status]
+    payment, status = state.latest_payment, state.latest_status
     for name in fresh.keys() & {"repayments", "payments"}:
-        paid = pl.col("paid_date").filter(~pl.col("void"), pl.col("paid_date") <= state.position + DAY)
-        reported = pl.col("due_date").filter(
-            ~pl.col("void"), IS_STATUS, pl.col("due_date") <= state.position // DAY + 1
-        )
-        payment, status = fresh[name].select(paid.max(), reported.max() if name == "repayments" else None).row(0)
-        payments.append(payment)
-        statuses.append(status)
+        payment = _latest(payment, payment_times(fresh[name])[0], state.position + DAY)
+    if "repayments" in fresh:
+        status = _latest(status, status_days(fresh["repayments"])[0], state.position // DAY + 1)
     return state._replace(
-        latest_payment=max((at for at in payments if at is not None), default=None),
-        latest_status=max((day for day in statuses if day is not None), default=None),
+        latest_payment=payment,
+        latest_status=status,
         feed=state.feed.including(fresh, calendar_of(state.policy.timezone)),
     )
+
+
+def _latest(before: int | None, times: Ints, limit: int) -> int | None:
+    times = times[times <= limit]
+    return int(times.max(initial=ALWAYS if before is None else before)) if len(times) else before
 
 
 def _together(refusals: list[BadRows]) -> BadRows:
