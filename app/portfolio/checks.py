@@ -11,7 +11,7 @@ from app import limits
 from app.errors import BadRows, Fault, TooLarge
 from app.history.calendar import calendar_of
 from app.history.policy import Policy
-from app.history.rows import TABLES, Kind, Table, pack_extras
+from app.history.rows import Kind, Table, pack_extras
 from app.history.words import plain_word
 from app.portfolio import texts
 from app.portfolio.dates import DateOrders, read_days, read_times
@@ -201,10 +201,13 @@ class _TableReader:
             parts = columns.iter_slices(SLICE_ROWS) if len(columns) > SLICE_ROWS else [columns]
             values["extras"] = pl.concat(map(pack_extras, parts), rechunk=True)
         values["row"] = self.faults.rows
-        absent = [name for name in self.table.schema if name not in values]
-        return pl.DataFrame(values).with_columns(_null(self.table.name, name) for name in absent)[
-            list(self.table.schema)
-        ]
+        size = len(self.faults.rows)
+        return pl.DataFrame(
+            [
+                values[name].alias(name) if name in values else _null(name, dtype).new_from_index(0, size)
+                for name, dtype in self.table.schema.items()
+            ]
+        )
 
     def _unguard(self) -> pl.Series | None:
         """Take an export's guards off again, in the rows that it marked and in no others."""
@@ -241,13 +244,13 @@ class _TableReader:
             if rows[name].null_count():
                 lacking = rows.select(is_needed(self.table.name, name) & pl.col(name).is_null()).to_series()
                 self._refuse(name, lacking, "a value is required. Fill it in, or remove the row.")
-        for rule in rules_of(self.table.name):
-            if rule.column in self.ours:
-                broken = rows.select(rule.broken).to_series()
-                if broken.any():
-                    for refused in self.faults.refused.values():  # a cell that could not be read is null by now
-                        broken &= ~refused
-                    self._refuse(rule.column, broken, rule.cause)
+        rules = [rule for rule in rules_of(self.table.name) if rule.column in self.ours]
+        verdicts = rows.select(rule.broken.alias(str(place)) for place, rule in enumerate(rules)) if rules else ()
+        for rule, broken in zip(rules, verdicts, strict=True):
+            if broken.any():
+                for refused in self.faults.refused.values():  # a cell that could not be read is null by now
+                    broken &= ~refused
+                self._refuse(rule.column, broken, rule.cause)
         if "reversed_date" in self.ours:
             # By local dates, since a reversal often has no time of day and so stands at its day's start.
             calendar = calendar_of(self.policy.timezone)
@@ -274,5 +277,5 @@ def _is_among(cells: Cells, words: set[str]) -> pl.Series:
 
 
 @cache
-def _null(table: str, name: str) -> pl.Expr:
-    return pl.lit(None, TABLES[table].schema[name]).alias(name)
+def _null(name: str, dtype: type[pl.DataType]) -> pl.Series:
+    return pl.Series(name, [None], dtype)

@@ -10,8 +10,9 @@ import numpy as np
 import polars as pl
 
 from app.history.calendar import DAY, FIRST_DAY, LAST_DAY, Calendar, day_number
+from app.history.columns import filled, integers, present
 from app.kernels import Flags, Ints
-from app.portfolio.sheet import NO_VALUE, SLICE_ROWS, Cells, Unreadable, is_few
+from app.portfolio.sheet import NO_VALUE, SLICE_ROWS, Cells, Unreadable, is_few, matches
 
 EPOCH = datetime.fromisoformat("1970-01-01")
 
@@ -29,6 +30,10 @@ _NAMED = [
     )
 ]
 _CLOCK_PART = r"(?:[Tt]|,?\s+)\d\d?:\d\d.*$"
+_DATE_AND_CLOCK = (
+    pl.col("cell").str.replace(_CLOCK_PART, ""),
+    pl.col("cell").str.extract(_CLOCK_PART, 0).alias("clock"),
+)
 _CLOCK = re.compile(
     r"(?:t|,? +)(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)? ?(?:([ap])\.?m\.?)? ?"
     r"(z|utc|gmt)?(?:([-+])(\d\d?)(?::?(\d\d))?)?",
@@ -157,27 +162,25 @@ def instants_of(local: Ints, calendar: Calendar) -> Ints:
     return instants
 
 
-def _read(cells: Cells, orders: DateOrders, calendar: Calendar) -> tuple[Ints, Flags, pl.Series]:
+def _read(cells: Cells, orders: DateOrders, calendar: Calendar) -> tuple[Ints, Flags, Flags]:
     """Each cell's clock reading in microseconds, whether that clock is UTC's, and whether there is none."""
     rest = cells.text
     coded = None if is_few(rest) else _read_iso(rest)
     if coded is None or coded.null_count() > rest.null_count():
         if coded is not None:
             rest = rest.set(coded.is_not_null(), None)
-        clocks = rest.str.extract(_CLOCK_PART, 0)
-        timed = clocks.null_count() < len(clocks)
-        dates = rest.str.replace(_CLOCK_PART, "") if timed else rest
+        dates, clocks = rest.to_frame("cell").select(_DATE_AND_CLOCK) if matches(rest, ":").any() else (rest, None)
         parsed = cells.read(DateReader(cells.text, orders).day, pl.Int64, dates) * (2 * DAY)
-        if timed:
-            parsed += cells.read(clock, pl.Int64, clocks).fill_null(0)
+        if clocks is not None:
+            parsed += filled(cells.read(clock, pl.Int64, clocks), 0)
         coded = parsed if coded is None else coded.fill_null(parsed)
-    codes = coded.fill_null(0).to_numpy()
+    codes = integers(coded, 0)
     moments, in_utc = codes >> 1, (codes & 1).astype(bool)
     if in_utc.any():
         outside = in_utc & ((moments < calendar.start_of(FIRST_DAY)) | (moments >= calendar.start_of(LAST_DAY + 1)))
         cells.refuse(pl.Series(outside), _OUT_OF_RANGE)
         moments[outside] = 0
-    return moments, in_utc, coded.is_null()
+    return moments, in_utc, ~present(coded)
 
 
 def _read_iso(text: pl.Series) -> pl.Series:
@@ -197,5 +200,5 @@ def _read_iso(text: pl.Series) -> pl.Series:
     return coded
 
 
-def _with_nulls(values: pl.Series, absent: pl.Series) -> pl.Series:
-    return values.set(absent, None) if absent.any() else values
+def _with_nulls(values: pl.Series, absent: Flags) -> pl.Series:
+    return values.set(pl.Series(absent), None) if absent.any() else values

@@ -8,13 +8,22 @@ from datetime import timedelta
 import polars as pl
 
 from app.history.calendar import DAY, iso_day
+from app.history.columns import present
 from app.portfolio.dates import EPOCH, DateOrders, DateReader, clock
 from app.portfolio.numbers import DecimalMarks, NumberReader, TwoWays, trimmed
-from app.portfolio.sheet import NEVER_A_VALUE, NO_VALUE, Cells, Unreadable
+from app.portfolio.sheet import NEVER_A_VALUE, NO_VALUE, Cells, Unreadable, is_one_of, matches
 
 PLAIN_NUMBER = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?"
 # 007 and +234... are codes. So is a cell with letters, unless they are an exponent's.
-_NUMBER = r"^\(?[-\u2212]?\p{Sc}? ?-?(?:0?[.,]\d+|0|[\d--0][\d.,'\u2019\s]*)(?:[eE][-+]\d{1,3})?\s?\p{Sc}?\)?$"
+_SIGN = (  # of a currency: Unicode's category Sc
+    r"[$\u00a2-\u00a5\u058f\u060b\u07fe\u07ff\u09f2\u09f3\u09fb\u0af1\u0bf9\u0e3f\u17db\u20a0-\u20c0\ua838\ufdfc"
+    r"\ufe69\uff04\uffe0\uffe1\uffe5\uffe6\U00011fdd-\U00011fe0\U0001e2ff\U0001ecb0]"
+)
+_SPACE = r"[^\S\x1c-\x1f]"  # only Python takes these four for spaces
+_NUMBER = (
+    rf"^\(?[-\u2212]?{_SIGN}? ?-?(?:0?[.,]\d+|0|[^\D0](?:[\d.,'\u2019]|{_SPACE})*)(?:[eE][-+]\d{{1,3}})?"
+    rf"{_SPACE}?{_SIGN}?\)?$"
+)
 _DATE = r"^(?:\d{1,4}[-/.]\d\d?[-/.]\d{2,4}|\d\d?[- ][A-Za-z]{3,9}[- ]\d{2,4}|[A-Za-z]{3,9} \d\d?, \d{4})(?:[T ]\d.*)?$"
 # Plain numbers that can be read one way only; and ISO dates and plain words, which stay as they are in any column.
 _ONE_WAY = r"^(?:0|-?[1-9][0-9]*|(?:0|-?[1-9][0-9]*)\.(?:[0-9]{1,2}|[0-9]{4,})|(?:0|-?[1-9][0-9]{3,})\.[0-9]{3})$"
@@ -26,22 +35,21 @@ _PLAIN_WORDS = r"^[!-~]+(?: [!-~]+)*$"
 def read_extra(cells: Cells, marks: DecimalMarks, orders: DateOrders) -> pl.Series:
     """A column is one of numbers, or of dates, unless more of its cells are other text."""
     text = cells.text
-    one_way = text.str.contains(_ONE_WAY).fill_null(False)
+    one_way = matches(text, _ONE_WAY)
     result = text
-    if (padded := one_way & text.str.ends_with("0") & text.str.contains(".", literal=True)).any():
+    if one_way.any() and (padded := one_way & matches(text, r"\.[0-9]*0$")).any():
         result = text.str.strip_chars_end("0").str.strip_suffix(".").zip_with(padded, text)
     if one_way.sum() + text.null_count() == len(text):
         return result
 
-    distinct, counts = text.filter(~one_way).drop_nulls().alias("cell").value_counts()
-    lower = distinct.str.to_lowercase()
-    is_date = distinct.str.contains(_DATE)
-    is_number = distinct.str.contains(_NUMBER) & ~is_date
-    is_word = ~(is_number | is_date | lower.is_in(NO_VALUE))
+    distinct, counts = text.filter(~one_way & pl.Series(present(text))).alias("cell").value_counts()
+    is_date = matches(distinct, _DATE)
+    is_number = matches(distinct, _NUMBER) & ~is_date
+    is_word = ~(is_number | is_date | is_one_of(distinct, NO_VALUE))
     numbers = int(counts.filter(is_number).sum()) + int(one_way.sum())
     dates, words = counts.filter(is_date).sum(), counts.filter(is_word).sum()
-    loose = ~(is_word & distinct.str.contains(_PLAIN_WORDS)) | lower.is_in(_TRUTHS)
-    loose |= distinct.str.contains(f"^{PLAIN_NUMBER}$")
+    loose = ~(is_word & matches(distinct, _PLAIN_WORDS)) | is_one_of(distinct, _TRUTHS)
+    loose |= matches(distinct, f"^{PLAIN_NUMBER}$")
     loose &= ~_is_iso(distinct)
 
     parse: Callable[[str], str | None] = _word
@@ -64,13 +72,12 @@ def as_stored(text: pl.Series) -> pl.Series:
 
 def may_be_respelled(text: pl.Series) -> pl.Series:
     """Stored cells that `read_extra` could change, if it met them in other company."""
-    plain = text.str.contains(f"^{PLAIN_NUMBER}$") | _is_iso(text)
-    loose = text.str.contains(f"{_NUMBER}|{_DATE}") | text.str.to_lowercase().is_in(NO_VALUE)
-    return (loose & ~plain).fill_null(False)
+    plain = matches(text, f"^{PLAIN_NUMBER}$") | _is_iso(text)
+    return (matches(text, f"{_NUMBER}|{_DATE}") | is_one_of(text, NO_VALUE)) & ~plain
 
 
 def _is_iso(text: pl.Series) -> pl.Series:
-    return text.str.contains(_ISO) & ~text.str.ends_with(" 00:00:00")
+    return matches(text, _ISO) & ~matches(text, " 00:00:00$")
 
 
 def _word(cell: str) -> str | None:

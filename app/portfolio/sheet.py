@@ -1,6 +1,7 @@
 """A table as it arrived, before any check: the one form that files and JSON share."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, time
 from typing import Any
@@ -159,3 +160,28 @@ class Cells:
 
 def is_few(cells: pl.Series) -> bool:
     return len(cells) <= _FEW
+
+
+def matches(text: pl.Series, pattern: str) -> pl.Series:
+    """Whether the pattern is found in each trimmed cell. It must mean the same to Python as to Polars."""
+    if is_few(text) and text.estimated_size() <= limits.TEXT_CHARACTERS:  # Python is slow on long cells
+        return _flags(text, re.compile(pattern).search)
+    return text.str.contains(pattern).fill_null(False)
+
+
+def is_one_of(text: pl.Series, words: Collection[str]) -> pl.Series:
+    """Whether each cell, in lower case, is among the words."""
+    if is_few(text):
+        return _flags(text, lambda cell: cell.lower() in words)
+    return text.str.to_lowercase().is_in(words).fill_null(False)
+
+
+def longest(text: pl.Series) -> int:
+    """No cell has more characters than this."""
+    if is_few(text):
+        return max(map(len, filter(None, text.to_list())), default=0)
+    return text.str.len_bytes().to_frame().max().item() or 0
+
+
+def _flags(text: pl.Series, holds: Callable[[str], object]) -> pl.Series:
+    return pl.Series([cell is not None and bool(holds(cell)) for cell in text.to_list()], dtype=pl.Boolean)

@@ -9,7 +9,7 @@ from app.history.calendar import Calendar
 from app.history.rows import PAYMENT_KINDS
 from app.history.words import plain_word
 from app.portfolio.dates import MONTH_NAMES, DateOrders, read_days
-from app.portfolio.sheet import NO_VALUE, Cells, Unreadable
+from app.portfolio.sheet import NO_VALUE, Cells, Unreadable, is_few, is_one_of, longest, matches
 
 _ROUNDED = r"^-?\d+(?:[.,]\d+E\+\d+|\.\d+e\+\d+|\d{7}E\+0|e\+\d\d)$"
 _CONTROL = r"[\x00-\x1f\x7f]"
@@ -25,24 +25,21 @@ _KINDS = {kind.replace("_", ""): kind for kind in PAYMENT_KINDS}
 
 
 def check_length(cells: Cells, most: int) -> None:
-    lengths = cells.text.str.len_bytes()
-    if (lengths > most).any():
+    if longest(cells.text) > most:
         cells.refuse(cells.text.str.len_chars() > most, f"this is past the limit of {most:,} characters. Shorten it.")
 
 
 def check_text(cells: Cells) -> None:
     check_length(cells, limits.TEXT_CHARACTERS)
-    cells.refuse(cells.text.str.contains("\0", literal=True), "text cannot hold a NUL character. Remove it.")
+    cells.refuse(matches(cells.text, r"\x00"), "text cannot hold a NUL character. Remove it.")
 
 
 def read_ids(cells: Cells) -> pl.Series:
     check_length(cells, limits.ID_CHARACTERS)
-    if cells.text.str.contains(f"{_CONTROL}|{_ROUNDED}").any():
+    if matches(cells.text, f"{_CONTROL}|{_ROUNDED}").any():
+        cells.refuse(matches(cells.text, _CONTROL), "an id cannot hold a NUL, tab, line break or the like. Remove it.")
         cells.refuse(
-            cells.text.str.contains(_CONTROL), "an id cannot hold a NUL, tab, line break or the like. Remove it."
-        )
-        cells.refuse(
-            cells.text.str.contains(_ROUNDED),
+            matches(cells.text, _ROUNDED),
             "this id was kept as a number, and has lost its last digits. Export or send it again as text.",
         )
     return cells.text
@@ -51,14 +48,14 @@ def read_ids(cells: Cells) -> pl.Series:
 def read_instalments(cells: Cells, orders: DateOrders, calendar: Calendar) -> pl.Series:
     """An instalment's name is often a number or a date, which a spreadsheet respells: 1.0 is 1, and a date is ISO."""
     names = read_ids(cells)
-    distinct = names.unique()
-    if (empty := distinct.str.to_lowercase().is_in(NO_VALUE)).any():
+    distinct = names if is_few(names) else names.unique()
+    if (empty := is_one_of(distinct, NO_VALUE)).any():
         names = names.set(names.is_in(distinct.filter(empty).implode()), None)
-    if distinct.str.contains(_WHOLE).any():
+    if matches(distinct, _WHOLE).any():
         names = names.str.replace(_WHOLE, "${1}")
-    if not distinct.str.contains(_NAMED_BY_DATE).any():
+    if not matches(distinct, _NAMED_BY_DATE).any():
         return names
-    dates = Cells(cells.header, names.set(~names.str.contains(_NAMED_BY_DATE), None), cells.faults)
+    dates = Cells(cells.header, names.set(~matches(names, _NAMED_BY_DATE), None), cells.faults)
     return read_days(dates, orders, calendar).cast(pl.Date).cast(pl.String).fill_null(names)
 
 
