@@ -40,6 +40,12 @@ class State(NamedTuple):
 
 
 _STATE = sa.select(*(portfolio.c[field] for field in State._fields))
+_TURN = portfolio.update().values(id=portfolio.c.id).returning(*_STATE.selected_columns)
+_PROGRESS = (
+    portfolio.update()
+    .values({field: sa.bindparam(field) for field in State._fields if field != "policy"})
+    .returning(portfolio.c.id)
+)
 _policy = lru_cache(maxsize=4)(Policy.model_validate_json)
 
 
@@ -48,22 +54,24 @@ def _feed(text: str) -> Feed:
     return Feed(*map(tuple, orjson.loads(text)))
 
 
-def read_state(connection: sa.Connection) -> State:
-    position, policy, latest_payment, latest_status, feed = fetch(connection, _STATE)[0]
+def _state(position: int, policy: str, latest_payment: int | None, latest_status: int | None, feed: str) -> State:
     return State(position, _policy(policy), latest_payment, latest_status, _feed(feed))
+
+
+def read_state(connection: sa.Connection) -> State:
+    return _state(*fetch(connection, _STATE)[0])
 
 
 def save_progress(connection: sa.Connection, state: State) -> None:
     """Everything but the policy."""
     values = state._asdict() | {"feed": orjson.dumps(list(state.feed)).decode()}
     del values["policy"]
-    connection.execute(portfolio.update().values(values))
+    fetch(connection, _PROGRESS, **values)
 
 
 def take_turn(connection: sa.Connection) -> State:
     """Wait for earlier writers, and hold later ones off until this transaction ends."""
-    connection.execute(portfolio.update().values(id=portfolio.c.id))
-    return read_state(connection)
+    return _state(*fetch(connection, _TURN)[0])
 
 
 def next_position(state: State) -> int:
