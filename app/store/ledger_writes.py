@@ -18,13 +18,14 @@ from app.history.packed import ALWAYS, Packed
 from app.history.packing import GROUPS, pack
 from app.history.rows import Rows
 from app.kernels import Ints
-from app.store.bulk import delete_rows, insert_frame, insert_rows
+from app.store.bulk import delete_rows, fetch, insert_frame, insert_rows
 from app.store.erasure_fence import digest_of
 from app.store.ledger_reads import read_packed, read_stored
 from app.store.ledger_state import State, next_position, read_state, save_progress, take_turn
 from app.store.ledger_tables import ROWS, erased, histories, portfolio
 
 CHUNK_ROWS = 100_000
+_ANY_ERASED = sa.select(erased.c.digest).limit(1)
 
 
 class Receipt(NamedTuple):
@@ -98,7 +99,7 @@ def erasure_digests(connection: sa.Connection, ids: Sequence[str]) -> list[str]:
 
 def _without_erased(connection: sa.Connection, rows: Rows) -> tuple[Rows, dict[str, Counts]]:
     kept = rows
-    if any(map(len, rows.values())) and connection.scalar(sa.select(erased.c.digest).limit(1)):
+    if any(map(len, rows.values())) and fetch(connection, _ANY_ERASED):
         ids = pl.concat(sent["borrower_id"].unique() for sent in rows.values()).unique().to_list()
         gone: list[str] = []
         for start in range(0, len(ids), 10_000):
