@@ -4,6 +4,7 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
@@ -80,7 +81,8 @@ def write_chunks(folder: Path, chunks: Iterable[Rows], policy: Policy) -> dict[s
         spools: dict[str, list[Path]] = {name: [] for name in TABLES}
         used: dict[str, set[str]] = {name: set() for name in TABLES}
         counts = dict.fromkeys(TABLES, 0)
-        for chunk in chunks:
+
+        def spool(chunk: Rows) -> None:
             for name, rows in chunk.items():
                 if len(rows):
                     cells = _cells(TABLES[name], rows, calendar)
@@ -88,6 +90,13 @@ def write_chunks(folder: Path, chunks: Iterable[Rows], policy: Policy) -> dict[s
                     cells.write_ipc(spools[name][-1], compression="lz4")
                     used[name].update(cells.columns)
                     counts[name] += len(rows)
+
+        with ThreadPoolExecutor(1) as other:  # it spools one chunk while the next is read
+            spooled = other.submit(spool, {})
+            for chunk in chunks:
+                spooled.result()
+                spooled = other.submit(spool, chunk)
+            spooled.result()
         for name, paths in spools.items():
             if paths:
                 _join(paths, _header(TABLES[name], used[name]), stage / f"{name}.csv")
