@@ -11,7 +11,6 @@ import polars as pl
 import sqlalchemy as sa
 
 _BATCH = 20_000
-_BORROWERS_A_FRAME = 250  # so that a column stays far below the 1 GB that a value may have
 _ROWS_A_STATEMENT = 200  # well within SQLite's 32,766 parameters
 
 
@@ -69,27 +68,16 @@ def insert_frame(connection: sa.Connection, table: sa.Table, frame: pl.DataFrame
 
 
 @cache
-def _of_borrowers(dialect: str, table: str, columns: tuple[str, ...] | None, arrays: bool) -> str:
+def _of_borrowers(dialect: str, table: str, columns: tuple[str, ...] | None) -> str:
     # The ids go as one value, so no limit on a statement's parameters applies and one prepared statement serves.
     among = "IN (SELECT value FROM json_each(?))" if dialect == "sqlite" else "= ANY(%s)"
-    array = 'json_group_array("{}")' if dialect == "sqlite" else 'array_to_json(array_agg("{}"))::text'
-    verb = (
-        "DELETE"
-        if columns is None
-        else f"SELECT {', '.join(map(array.format, columns)) if arrays else _names(columns)}"
-    )
+    verb = "DELETE" if columns is None else f"SELECT {_names(columns)}"
     return f"{verb} FROM {table} WHERE borrower_id {among}"
 
 
-def _run(
-    connection: sa.Connection,
-    table: sa.Table,
-    columns: tuple[str, ...] | None,
-    ids: Sequence[str],
-    arrays: bool = False,
-) -> Any:
+def _run(connection: sa.Connection, table: sa.Table, columns: tuple[str, ...] | None, ids: Sequence[str]) -> Any:
     dialect = connection.dialect.name
-    statement = _of_borrowers(dialect, table.name, columns, arrays)
+    statement = _of_borrowers(dialect, table.name, columns)
     if dialect == "sqlite":
         return driver_cursor(connection).execute(statement, (orjson.dumps(ids).decode(),))
     return driver_cursor(connection).execute(statement, (list(ids),), binary=True)
@@ -99,23 +87,6 @@ def select_rows(connection: sa.Connection, table: sa.Table, columns: tuple[str, 
     """These borrowers' rows, as tuples in no particular order."""
     rows: list[Any] = _run(connection, table, columns, ids).fetchall()
     return rows
-
-
-def select_frame(
-    connection: sa.Connection, table: sa.Table, schema: dict[str, Any], ids: Sequence[str]
-) -> pl.DataFrame | None:
-    """Each column comes as one JSON array: far faster than tuples, and the database builds it without the GIL."""
-    frames = []
-    for start in range(0, len(ids), _BORROWERS_A_FRAME):
-        arrays = _run(connection, table, tuple(schema), ids[start : start + _BORROWERS_A_FRAME], arrays=True).fetchone()
-        if arrays[0] not in (None, "[]"):
-            columns = zip(schema.items(), arrays, strict=True)
-            frames.append(pl.DataFrame([_column(name, dtype, orjson.loads(text)) for (name, dtype), text in columns]))
-    return pl.concat(frames, rechunk=True) if frames else None
-
-
-def _column(name: str, dtype: Any, values: list[Any]) -> pl.Series:
-    return pl.Series(name, values, pl.Int8).cast(dtype) if dtype == pl.Boolean else pl.Series(name, values, dtype)
 
 
 def delete_rows(connection: sa.Connection, table: sa.Table, ids: Sequence[str]) -> int:

@@ -11,7 +11,8 @@ from app.history.packed import Packed
 from app.history.packing import GROUPS, pack
 from app.history.rows import TABLES, Rows
 from app.history.versions import as_stored, live, resendable
-from app.store.bulk import select_frame, select_rows
+from app.store.bulk import select_rows
+from app.store.frames import select_frame
 from app.store.ledger_state import read_state
 from app.store.ledger_tables import ROWS, histories
 
@@ -44,7 +45,7 @@ def read_stored(connection: sa.Connection, tables: Iterable[str], ids: Sequence[
         table = TABLES[name]
         schema = {"position": pl.Int64, "version": pl.Int32, **table.schema}
         del schema["row"]
-        if (rows := select_frame(connection, ROWS[name], schema, ids)) is not None:
+        if (rows := select_frame(connection, name, schema, ids)) is not None:
             stored[name] = as_stored(table, rows)
     return stored
 
