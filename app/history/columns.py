@@ -24,7 +24,7 @@ def filled(column: pl.Series, absent: Any) -> pl.Series:
     """`absent` in place of each null."""
     if not column.null_count():
         return column
-    return pl.Series(column.name, [absent], column.dtype).zip_with(pl.Series(~present(column)), column)
+    return column.zip_with(column == column, pl.Series([absent], dtype=column.dtype))  # `fill_null` is a query
 
 
 def integers(column: pl.Series, absent: int) -> Ints:

@@ -29,14 +29,15 @@ Sections = Iterator[tuple[str, list[bytes]]]  # a field of `Packed`, and each bo
 def pack(live: Rows) -> dict[str, dict[str, bytes]]:
     """For each borrower, the fields of `Packed` that these tables fill. They must be whole `GROUPS`."""
     packed: dict[str, dict[str, bytes]] = defaultdict(dict)
-    for group, sections in zip(GROUPS, (_loans, _inquiries, _background), strict=False):
-        if tables := {name: live[name] for name in group if name in live}:
+    packers = {"repayments": _loans, "inquiries": _inquiries, "borrowers": _background}  # by a group's first table
+    for group, fields in GROUPS.items():
+        if fields and (tables := {name: live[name] for name in group if name in live}):
             ids, places = coded(*(rows["borrower_id"] for rows in tables.values()))
             owned = {
                 name: _Owned(rows, owners, len(ids))
                 for (name, rows), owners in zip(tables.items(), places, strict=True)
             }
-            for field, blobs in sections(owned):
+            for field, blobs in packers[group[0]](owned):
                 for borrower_id, blob in zip(ids, blobs, strict=True):
                     packed[borrower_id][field] = blob
     return packed
@@ -48,10 +49,11 @@ class _Owned:
     def __init__(self, rows: pl.DataFrame, owners: Ints, borrowers: int) -> None:
         self.rows = rows
         self.owners = owners
+        self.borrowers = borrowers  # in the whole group
         self.offsets = owners.searchsorted(np.arange(borrowers + 1))
         self.void = rows["void"].to_numpy()
 
-    def __call__(self, column: str, absent: int = NEVER) -> Ints:
+    def numbers(self, column: str, absent: int = NEVER) -> Ints:
         return integers(self.rows[column], absent)
 
     def within_borrower(self, count: Ints) -> Ints:
@@ -62,21 +64,24 @@ class _Owned:
         return self.within_borrower(numbered(starts(self.owners, self.rows["name"])))
 
     def known_from(self, own_time: str) -> Ints:
-        return np.maximum(self("recorded_at", ALWAYS), np.where(self.void, ALWAYS, self(own_time, ALWAYS)))
+        return np.maximum(
+            self.numbers("recorded_at", ALWAYS), np.where(self.void, ALWAYS, self.numbers(own_time, ALWAYS))
+        )
 
     def vocabulary(self, *columns: pl.Series) -> tuple[list[Ints], list[bytes]]:
         """Each column's word codes, and each borrower's words."""
         words, places = coded(*columns)
         codes = np.array([word_code(word) for word in words])
-        _, blobs = _lists(words, [self.owners * len(words) + column for column in places], len(self.offsets) - 1)
+        _, blobs = _lists(words, [self.owners * len(words) + column for column in places], self.borrowers)
         return [codes[column] for column in places], blobs
 
 
 def _loans(tables: dict[str, _Owned]) -> Sections:
     loan_ids, places = coded(*(table.rows["loan_id"] for table in tables.values()))
     pairs = [table.owners * len(loan_ids) + own for table, own in zip(tables.values(), places, strict=True)]
-    distinct, blobs = _lists(loan_ids, pairs, len(next(iter(tables.values())).offsets) - 1)
+    distinct, blobs = _lists(loan_ids, pairs, next(iter(tables.values())).borrowers)
     yield "loan_ids", blobs
+    # A loan's number is its place after its borrower's first.
     ranks = np.arange(len(distinct)) - distinct.searchsorted(distinct - distinct % len(loan_ids))
     loans = {name: ranks[distinct.searchsorted(own)] for name, own in zip(tables, pairs, strict=True)}
     if "repayments" in tables:
@@ -88,9 +93,10 @@ def _loans(tables: dict[str, _Owned]) -> Sections:
 def _instalments(table: _Owned, loans: Ints) -> Sections:
     rows, versions = table.rows, Versions.of(table.rows)
     keys, originals = versions.keys[versions.of_row], starts(versions.keys)
-    due_days, paid_at, status = table("due_date"), table("paid_date"), is_status(rows)
+    due_days, paid_at, status = table.numbers("due_date"), table.numbers("paid_date"), is_status(rows)
     first_due = due_days[versions.offsets[:-1][originals]][keys]
     order = _part_order(rows, versions)
+    # By borrower, and by the due date that each instalment had at first. Rows move only within their borrower.
     order = order[((table.owners << 32) + first_due).argsort(kind="stable")]
 
     cells, counts, texts = _cells(rows["extras"], order)
@@ -99,19 +105,19 @@ def _instalments(table: _Owned, loans: Ints) -> Sections:
     records = _records(
         INSTALMENT_ROW,
         # On an instalment's first version, `recorded_at` dates only the payment.
-        known_from=np.where(~originals[versions.of_row] | status | table.void, table("dated", ALWAYS), ALWAYS),
-        start_at=table("start_date"),
-        arrived_at=table("ledger_arrival"),
-        principal=table("principal", NO_AMOUNT),
-        due_amount=table("due_amount", NO_AMOUNT),
+        known_from=np.where(~originals[versions.of_row] | status | table.void, table.numbers("dated", ALWAYS), ALWAYS),
+        start_at=table.numbers("start_date"),
+        arrived_at=table.numbers("ledger_arrival"),
+        principal=table.numbers("principal", NO_AMOUNT),
+        due_amount=table.numbers("due_amount", NO_AMOUNT),
         paid_at=paid_at,
-        paid_known_from=np.maximum(paid_at, table("recorded_at", ALWAYS)),
-        paid_amount=table("paid_amount", NO_AMOUNT),
-        cancelled_at=np.minimum.reduceat(table("cancelled_date"), versions.offsets[:-1])[versions.of_row],
+        paid_known_from=np.maximum(paid_at, table.numbers("recorded_at", ALWAYS)),
+        paid_amount=table.numbers("paid_amount", NO_AMOUNT),
+        cancelled_at=np.minimum.reduceat(table.numbers("cancelled_date"), versions.offsets[:-1])[versions.of_row],
         key=table.within_borrower(keys),
         loan=loans,
         due_day=due_days,
-        reported_days=np.where(status, np.maximum(table("days_overdue", 0), 0), -1),
+        reported_days=np.where(status, np.maximum(table.numbers("days_overdue", 0), 0), -1),
         product=products,
         lender=lenders,
         void=table.void,
@@ -165,9 +171,9 @@ def _payments(table: _Owned, loans: Ints, instalments: _Owned | None) -> list[by
     records = _records(
         PAYMENT_ROW,
         known_from=table.known_from("paid_date"),
-        paid_at=table("paid_date"),
-        amount=table("amount", 0),
-        reversed_at=table("reversed_date"),
+        paid_at=table.numbers("paid_date"),
+        amount=table.numbers("amount", 0),
+        reversed_at=table.numbers("reversed_date"),
         key=table.keys(),
         loan=loans,
         instalment=_named_keys(table, instalments),
@@ -189,14 +195,14 @@ def _named_keys(payments: _Owned, instalments: _Owned | None) -> Ints | int:
 
 def _inquiries(tables: dict[str, _Owned]) -> Sections:
     table = tables["inquiries"]
-    rows, institutions = table.rows, table("institutions", 1)
-    counts = np.where(present(rows["count"]), table("count"), institutions)
+    rows, institutions = table.rows, table.numbers("institutions", 1)
+    counts = np.where(present(rows["count"]), table.numbers("count"), institutions)
     unnamed = np.where(present(rows["institutions"]), institutions, counts)
     (types, names), words = table.vocabulary(rows["institution_type"], rows["institution_id"])
     records = _records(
         INQUIRY_ROW,
         known_from=table.known_from("date"),
-        at=table("date"),
+        at=table.numbers("date"),
         key=table.keys(),
         institution_type=types,
         institution=names,
@@ -210,7 +216,7 @@ def _inquiries(tables: dict[str, _Owned]) -> Sections:
 def _background(tables: dict[str, _Owned]) -> Sections:
     table = tables["borrowers"]
     extras = filled(table.rows["extras"], "{}").to_list()
-    said = zip(table("recorded_at", ALWAYS).tolist(), table.void.tolist(), extras, strict=True)
+    said = zip(table.numbers("recorded_at", ALWAYS).tolist(), table.void.tolist(), extras, strict=True)
     versions = [f"[{known_from},{'{}' if void else columns}]" for known_from, void, columns in said]
     yield "background", [f"[{','.join(own)}]".encode() for own in _pieces(versions, table.offsets)]
 

@@ -12,7 +12,7 @@ import polars as pl
 from app.history.calendar import DAY, FIRST_DAY, LAST_DAY, Calendar, day_number
 from app.history.columns import filled, integers, present
 from app.kernels import Flags, Ints
-from app.portfolio.sheet import NO_VALUE, SLICE_ROWS, Cells, Unreadable, is_few, matches
+from app.portfolio.sheet import NO_VALUE, SLICE_ROWS, SPACE, Cells, Unreadable, cut, is_few, matches
 
 EPOCH = datetime.fromisoformat("1970-01-01")
 
@@ -29,11 +29,7 @@ _NAMED = [
         r"(?P<year>\d\d\d\d){_}*{month}{_}*{day}",
     )
 ]
-_CLOCK_PART = r"(?:[Tt]|,?\s+)\d\d?:\d\d.*$"
-_DATE_AND_CLOCK = (
-    pl.col("cell").str.replace(_CLOCK_PART, ""),
-    pl.col("cell").str.extract(_CLOCK_PART, 0).alias("clock"),
-)
+_CLOCK_PART = rf"(?:[Tt]|,?{SPACE}+)\d\d?:\d\d.*$"
 _CLOCK = re.compile(
     r"(?:t|,? +)(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)? ?(?:([ap])\.?m\.?)? ?"
     r"(z|utc|gmt)?(?:([-+])(\d\d?)(?::?(\d\d))?)?",
@@ -169,7 +165,7 @@ def _read(cells: Cells, orders: DateOrders, calendar: Calendar) -> tuple[Ints, F
     if coded is None or coded.null_count() > rest.null_count():
         if coded is not None:
             rest = rest.set(coded.is_not_null(), None)
-        dates, clocks = rest.to_frame("cell").select(_DATE_AND_CLOCK) if matches(rest, ":").any() else (rest, None)
+        dates, clocks = cut(rest, _CLOCK_PART) if matches(rest, ":").any() else (rest, None)
         parsed = cells.read(DateReader(cells.text, orders).day, pl.Int64, dates) * (2 * DAY)
         if clocks is not None:
             parsed += filled(cells.read(clock, pl.Int64, clocks), 0)

@@ -11,7 +11,7 @@ from app.history.calendar import DAY, iso_day
 from app.history.columns import present
 from app.portfolio.dates import EPOCH, DateOrders, DateReader, clock
 from app.portfolio.numbers import DecimalMarks, NumberReader, TwoWays, trimmed
-from app.portfolio.sheet import NEVER_A_VALUE, NO_VALUE, Cells, Unreadable, is_one_of, matches
+from app.portfolio.sheet import NEVER_A_VALUE, NO_VALUE, SPACE, Cells, Unreadable, is_one_of, matches
 
 PLAIN_NUMBER = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?"
 # 007 and +234... are codes. So is a cell with letters, unless they are an exponent's.
@@ -19,10 +19,9 @@ _SIGN = (  # of a currency: Unicode's category Sc
     r"[$\u00a2-\u00a5\u058f\u060b\u07fe\u07ff\u09f2\u09f3\u09fb\u0af1\u0bf9\u0e3f\u17db\u20a0-\u20c0\ua838\ufdfc"
     r"\ufe69\uff04\uffe0\uffe1\uffe5\uffe6\U00011fdd-\U00011fe0\U0001e2ff\U0001ecb0]"
 )
-_SPACE = r"[^\S\x1c-\x1f]"  # only Python takes these four for spaces
 _NUMBER = (
-    rf"^\(?[-\u2212]?{_SIGN}? ?-?(?:0?[.,]\d+|0|[^\D0](?:[\d.,'\u2019]|{_SPACE})*)(?:[eE][-+]\d{{1,3}})?"
-    rf"{_SPACE}?{_SIGN}?\)?$"
+    rf"^\(?[-\u2212]?{_SIGN}? ?-?(?:0?[.,]\d+|0|[^\D0](?:[\d.,'\u2019]|{SPACE})*)(?:[eE][-+]\d{{1,3}})?"
+    rf"{SPACE}?{_SIGN}?\)?$"
 )
 _DATE = r"^(?:\d{1,4}[-/.]\d\d?[-/.]\d{2,4}|\d\d?[- ][A-Za-z]{3,9}[- ]\d{2,4}|[A-Za-z]{3,9} \d\d?, \d{4})(?:[T ]\d.*)?$"
 # Plain numbers that can be read one way only; and ISO dates and plain words, which stay as they are in any column.

@@ -20,12 +20,14 @@ EXAMPLES = 5
 SLICE_ROWS = 250_000  # work that needs much scratch memory goes this many rows at a time
 EXACT = "ledger_exact"  # an export's mark on the rows that it had to guard or that must not be respelled
 FORMULA = r"'*[=+\-@\t\r\uff1d\uff0b\uff0d\uff20]"  # how a cell starts that a spreadsheet might run, or its guard
+SPACE = r"[^\S\x1c-\x1f]"  # Python's \s has these four more than Polars'
 NEVER_A_VALUE = frozenset(
     {"n/a", "n.a.", "#n/a", "<na>", "nan", "null", "(null)", "\\n", "(blank)", "0000-00-00", "0000-00-00 00:00:00"}
     | {"-", "--", "\u2013", "\u2014", "?", "."}
 )
 NO_VALUE = NEVER_A_VALUE | {"na", "nat", "none", "nil", "missing", "unknown"}  # these may be words, among other words
 _FEW = 64  # up to this many cells, a loop beats the fixed cost of a Polars call
+_BRIEF_BYTES = 2000
 
 
 @dataclass
@@ -164,9 +166,19 @@ def is_few(cells: pl.Series) -> bool:
 
 def matches(text: pl.Series, pattern: str) -> pl.Series:
     """Whether the pattern is found in each trimmed cell. It must mean the same to Python as to Polars."""
-    if is_few(text) and text.estimated_size() <= limits.TEXT_CHARACTERS:  # Python is slow on long cells
+    if _is_brief(text):
         return _flags(text, re.compile(pattern).search)
     return text.str.contains(pattern).fill_null(False)
+
+
+def cut(text: pl.Series, ending: str) -> tuple[pl.Series, pl.Series]:
+    """Each cell without the ending, a pattern as `matches` takes it; and that ending, or null."""
+    if not _is_brief(text):
+        return text.str.replace(ending, ""), text.str.extract(ending, 0)
+    cells = text.to_list()
+    found = [None if cell is None else re.search(ending, cell) for cell in cells]
+    heads = [cell[: end.start()] if end else cell for cell, end in zip(cells, found, strict=True)]
+    return pl.Series(heads, dtype=pl.String), pl.Series([end and end[0] for end in found], dtype=pl.String)
 
 
 def is_one_of(text: pl.Series, words: Collection[str]) -> pl.Series:
@@ -181,6 +193,11 @@ def longest(text: pl.Series) -> int:
     if is_few(text):
         return max(map(len, filter(None, text.to_list())), default=0)
     return text.str.len_bytes().to_frame().max().item() or 0
+
+
+def _is_brief(text: pl.Series) -> bool:
+    """Python's patterns are slow on long cells, and hold the GIL."""
+    return is_few(text) and text.estimated_size() <= _BRIEF_BYTES
 
 
 def _flags(text: pl.Series, holds: Callable[[str], object]) -> pl.Series:
