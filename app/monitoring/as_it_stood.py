@@ -18,7 +18,7 @@ _ROWS_AT_ONCE = 500_000
 
 def read_versions(database: Database, borrower_ids: Sequence[str]) -> Rows:
     with reading(database.ledger) as connection:
-        return ledger.read_stored(connection, SCORED_TABLES, sorted(set(borrower_ids)))
+        return ledger.read_stored(connection, SCORED_TABLES, borrower_ids)
 
 
 def shares(stored: Rows, borrower_ids: Sequence[str]) -> Iterator[slice]:

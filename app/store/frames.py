@@ -21,12 +21,12 @@ def select_frame(
     connection: sa.Connection, table: str, schema: dict[str, Any], ids: Sequence[str]
 ) -> pl.DataFrame | None:
     """In no particular order. None if there is no row."""
-    dialect, frames = connection.dialect.name, []
+    dialect, ids, frames = connection.dialect.name, sorted(set(ids)), []
     statement = _statement(dialect, table, tuple(schema))
     for start in range(0, len(ids), _BORROWERS):
-        some = list(ids[start : start + _BORROWERS])
+        some = ids[start : start + _BORROWERS]
         among = orjson.dumps(some).decode() if dialect == "sqlite" else some
-        (arrays,) = fetch(connection, statement, among=among, first=min(some), last=max(some))
+        (arrays,) = fetch(connection, statement, among=among, first=some[0], last=some[-1])
         if arrays[0] not in (None, "[]"):
             columns = zip(schema.items(), map(orjson.loads, arrays), strict=True)
             frames.append(pl.DataFrame([_column(name, values, dtype) for (name, dtype), values in columns]))

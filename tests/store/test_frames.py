@@ -9,6 +9,6 @@ def test_rows_of_many_borrowers_come_back_exactly_as_they_were_sent(lender):
     lender.send(*rows)
     sent = checked(rows)["repayments"].drop("row", "ledger_arrival")
     with reading(lender.database.ledger) as connection:
-        stored = ledger.read_stored(connection, ["repayments", "payments"], ["nobody", *sent["borrower_id"]])
+        stored = ledger.read_stored(connection, ["repayments", "payments"], ["nobody", *sent["borrower_id"], "B0"])
     assert list(stored) == ["repayments"]
     assert stored["repayments"][sent.columns].sort("borrower_id").equals(sent.sort("borrower_id"))
