@@ -8,16 +8,17 @@ and with SQLite's files out of the system's cache. Needs wrk.
 
 import argparse
 import http.client
+import multiprocessing
 import os
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from datetime import date, timedelta
 from itertools import count
+from multiprocessing.synchronize import Event
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -71,6 +72,11 @@ def show(label: str, measure: Callable[[], float], repeats: int) -> None:
     print(f"{label:64}{np.median([measure() for _ in range(repeats)]):10,.2f} ms", flush=True)
 
 
+def keep_busy(call: Caller, slow: Callable[[Caller], float], done: Event) -> None:
+    while not done.is_set():
+        slow(call)
+
+
 def time_routes(target: Target, ids: list[str]) -> None:
     call, fresh, loans = Caller(target), iter(ids), (f"N{number}" for number in count())
 
@@ -111,17 +117,14 @@ def time_routes(target: Target, ids: list[str]) -> None:
         ("5,000-row events", lambda other: other("/events", repayments(ids[-1000:], next(loans), 5))),
         ("a 5,000-row page", lambda other: other("/explain/long5000", accept="text/html")),
     ):
-        done = threading.Event()
-
-        def keep_busy(slow: Callable[[Caller], float] = slow, done: threading.Event = done) -> None:
-            other = Caller(target)
-            while not done.is_set():
-                slow(other)
-
-        (busy := threading.Thread(target=keep_busy)).start()
-        times = [call.score(next(fresh)) for _ in range(400)]
+        apart = multiprocessing.get_context("fork")  # on a thread, making its requests would delay the timed ones
+        done = apart.Event()
+        (busy := apart.Process(target=keep_busy, args=(Caller(target), slow, done))).start()
+        times = [call.score(next(fresh)) for _ in range(1000)]
         done.set()
         busy.join()
+        if busy.exitcode:
+            raise RuntimeError(f"{label} failed.")
         print(f"{'score, beside ' + label:64}{np.median(times):10,.1f} ms, p99 {np.percentile(times, 99):.1f}")
 
 

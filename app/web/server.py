@@ -94,7 +94,7 @@ def _worker(settings: Settings) -> Any:
     gc.freeze()
     gc.set_threshold(20_000, 20, 20)
     # A batch gives up the GIL dozens of times, and would wait this long for it each time behind a slow request.
-    sys.setswitchinterval(0.0005)
+    sys.setswitchinterval(0.0001)
     return create_app(settings)
 
 
