@@ -10,7 +10,7 @@ import polars as pl
 from app.errors import BadSettings, LatecastError, TooLittleData
 from app.history.book import Book
 from app.history.words import word_code
-from app.kernels import Floats, Ints
+from app.kernels import Floats, Ints, Records
 from app.models.metrics import auc
 from training.fitting import Samples
 from training.splits import folds
@@ -55,10 +55,19 @@ def check_outcomes(samples: Samples) -> None:
             )
 
 
+def check_inquiries(inquiries: Records) -> None:
+    if not inquiries["count"].any():
+        raise TooLittleData(
+            "The default model learns from credit inquiries, and no borrower had one when their outcome was asked "
+            "about. Import an inquiries table."
+        )
+
+
 def check_leaks(samples: Samples, columns: Sequence[str], model: str) -> None:
+    splits = folds(samples.borrowers, samples.labels, 5, seed=0) if columns else []
     for column in columns:
         cells = pl.Series([row.get(column) for row in samples.moments.background], dtype=pl.String)
-        power = max(auc(samples.labels, _held_out_rates(samples, groups)) for groups in _groupings(cells))
+        power = max(auc(samples.labels, _held_out_rates(samples, groups, splits)) for groups in _groupings(cells))
         if power >= LEAK_AUC:
             raise ProbableLeak(
                 f"The background column {column!r} alone predicts the {model} outcome almost perfectly (AUC "
@@ -84,11 +93,11 @@ def _groupings(cells: pl.Series) -> tuple[Ints, Ints]:
     return by_value, np.where(numeric, bands, 2 * _LEAK_BANDS + by_value)
 
 
-def _held_out_rates(samples: Samples, groups: Ints) -> Floats:
+def _held_out_rates(samples: Samples, groups: Ints, splits: list[tuple[Ints, Ints]]) -> Floats:
     """The bad rate of each sample's group among other borrowers, so that a column of unique values shows no power."""
     rates = np.empty(len(samples))
     size = int(groups.max()) + 1
-    for kept, held in folds(samples.borrowers, samples.labels, 5, seed=0):
+    for kept, held in splits:
         bad = np.bincount(groups[kept], samples.labels[kept], size) + samples.labels.mean()
         rates[held] = (bad / (np.bincount(groups[kept], minlength=size) + 1))[groups[held]]
     return rates

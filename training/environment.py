@@ -1,11 +1,14 @@
 """What must be true of the process before any training library is imported."""
 
+import ctypes
 import os
+import platform
 from importlib.util import find_spec
 
 from app.errors import LatecastError
 
 LIBRARIES = ("matplotlib", "onnx", "scipy", "tensorflow", "tf2onnx")
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # as glibc's malloc.h numbers them
 
 
 def prepare() -> None:
@@ -17,3 +20,12 @@ def prepare() -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     # oneDNN announces itself whatever the log level, and its order of sums differs between processors.
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+    _keep_freed_memory()
+
+
+def _keep_freed_memory() -> None:
+    """Otherwise glibc gives each update's tensors back to the system, and a third of its time goes on page faults."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_MMAP_THRESHOLD, 32 * 2**20)
+        mallopt(_TRIM_THRESHOLD, 256 * 2**20)

@@ -1,5 +1,6 @@
 """The moments that a model learns from, and what then happened."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Literal
 
 import numpy as np
@@ -34,10 +35,11 @@ def samples_for(book: Book, model: Model, seed: int) -> tuple[Samples, Samples |
         picks = candidates.affordable(candidates.order[:MOST_DERIVED])
         cut = model == "overdue" and len(picks) < len(candidates.order)
         return candidates.samples(picks), candidates.enriched() if cut else None
-    questions = questions_of(outcomes, outcomes["borrower"].to_list(), book.histories)
-    stated = Samples(recall(book.histories, questions, book.policy), outcomes[label].cast(pl.Int8).to_numpy())
-    helping = _Candidates(book, model, seed).enriched() if model == "overdue" else None
-    return stated, helping or None
+    with ThreadPoolExecutor(1) as beside:
+        helping = beside.submit(lambda: _Candidates(book, model, seed).enriched() if model == "overdue" else None)
+        questions = questions_of(outcomes, outcomes["borrower"].to_list(), book.histories)
+        stated = Samples(recall(book.histories, questions, book.policy), outcomes[label].cast(pl.Int8).to_numpy())
+    return stated, helping.result() or None
 
 
 class _Candidates:

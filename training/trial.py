@@ -15,7 +15,7 @@ from app.models.bundle import load_model
 from app.models.metrics import probability
 from app.models.predictor import Files, Predictor
 from app.models.reference import Reference
-from training.checks import check_leaks, check_outcomes
+from training.checks import check_inquiries, check_leaks, check_outcomes
 from training.evaluation import Evaluation, evaluate
 from training.fitting import Fitted, Job, Preset, Samples
 from training.samples import Model, samples_for
@@ -83,6 +83,8 @@ class Tested:
 
 
 def plan_trial(book: Book, model: Model, preset: Preset, seed: int) -> Trial:
+    if model == "default":
+        check_inquiries(book.histories.inquiries.records)
     samples, derived = samples_for(book, model, seed)
     check_outcomes(samples)
     check_leaks(samples, book.policy.background, model)

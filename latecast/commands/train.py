@@ -1,3 +1,4 @@
+import gc
 from typing import Annotated, Literal
 
 import typer
@@ -22,6 +23,7 @@ def train(
 
     progress = timed_stages()
     prepare()
+    gc.set_threshold(200_000)  # importing TensorFlow alone would set off full collections that take a second
 
     from app.settings import Settings
     from app.store.database import Database
@@ -35,3 +37,4 @@ def train(
             database, settings.home, progress, preset=preset, seed=seed, features=features, tasks=tasks
         )
     print(run.summary())
+    gc.freeze()  # or leaving would walk every library's objects

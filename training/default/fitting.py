@@ -10,6 +10,7 @@ from app.kernels import Floats, Ints
 from app.models.default_inputs import Aggregates, PatternSet
 from app.models.metrics import log_loss
 from training.calibration import calibrate
+from training.checks import check_inquiries
 from training.default.aggregates import directions, learn_aggregates
 from training.default.booster import Design, Growth
 from training.default.choice import choose
@@ -41,7 +42,7 @@ class Draft(NamedTuple):
 
 
 def fit(job: Job, recipe: Recipe | None = None) -> Fitted[Findings]:
-    _require_inquiries(job.samples)
+    check_inquiries(job.samples.moments.inquiries)
     recipe = recipe or recipe_for(job.preset, job.policy.inquiries, job.samples)
     random = np.random.default_rng(job.seed)
     picks = _thinned(job.samples.labels, MOST_SAMPLES if recipe.top_share is None else MOST_MINED, random)
@@ -96,14 +97,6 @@ def fit(job: Job, recipe: Recipe | None = None) -> Fitted[Findings]:
         scorecard=scorecard,
     )
     return Fitted(files, findings)
-
-
-def _require_inquiries(samples: Samples) -> None:
-    if not samples.moments.inquiries["count"].any():
-        raise TooLittleData(
-            "The default model learns from credit inquiries, and no borrower had one when their outcome was asked "
-            "about. Import an inquiries table."
-        )
 
 
 def _thinned(labels: Ints, most: int, random: np.random.Generator) -> Ints:

@@ -12,7 +12,7 @@ from app.models.metrics import log_loss
 from app.models.overdue_inputs import Encoded
 from training.calibration import calibrate
 from training.overdue.lessons import Lessons
-from training.overdue.network import Network, Tensor, Weights, initial_weights
+from training.overdue.network import DIRECTIONS, Network, Tensor, Weights, initial_weights
 from training.overdue.recipes import Recipe
 
 BATCH = 128
@@ -25,11 +25,11 @@ ORDER_PENALTY = 0.7  # for each unit of log-odds by which a later payment lowers
 _WARM_UP = 30
 _ROWS_AT_ONCE = 2048
 
-# One thread sums in one order, so a seed gives the same weights on any number of cores. At these sizes it is also
-# the fastest. A program that has already started TensorFlow keeps its own setting.
+# Each operation has one thread and so sums in one order: a seed gives the same weights on any number of cores. A
+# layer's two directions run side by side. A program that has already started TensorFlow keeps its own setting.
 with suppress(RuntimeError):
     tf.config.threading.set_intra_op_parallelism_threads(1)
-    tf.config.threading.set_inter_op_parallelism_threads(1)
+    tf.config.threading.set_inter_op_parallelism_threads(len(DIRECTIONS))
 
 
 def learn_scores(lessons: Lessons, recipe: Recipe, selected: int, random: np.random.Generator) -> Weights:
@@ -118,11 +118,11 @@ class Learner:
             rate = self._recipe.learning_rate
             if self._recipe.annealed:
                 rate *= min((done + 1) / _WARM_UP, 1) * (1 + math.cos(math.pi * done / updates)) / 2
-            numbers = static[picks]
+            numbers = static.take(picks, axis=0)
             if shown is not None:
                 numbers[:, shown:] = 0
             self._count += 1
-            batch = steps[: max(lengths[picks].max(), 1), picks], lengths[picks], numbers, targets[picks]
+            batch = steps[: max(lengths[picks].max(), 1)].take(picks, axis=1), lengths[picks], numbers, targets[picks]
             self._step(*map(tf.constant, (*batch, np.float32(rate), np.int32(self._count))))
 
     def _named(self, flat: Tensor) -> dict[str, Tensor]:

@@ -1,5 +1,6 @@
 """What the network is fitted to."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from training.overdue.gaps import with_gaps
 from training.overdue.later import paid_later
 from training.overdue.preparation import Prepared, chunks
 from training.overdue.teacher import Teacher
+from training.threads import side_by_side
 
 PAIRS_A_SAMPLE = 3
 PAIRS = (16_000, 60_000)  # the fewest and the most
@@ -38,14 +40,22 @@ def taught_lessons(
     steps = np.zeros((STEPS, 2 * count, len(served.channels)), np.float32)
     static = np.empty((2 * count, for_network(prepared.rows[:1]).static.shape[1]), np.float32)
     lengths, targets = np.empty(2 * count, np.int32), np.empty(2 * count, np.float32)
-    end = 0
-    for actual in chunks(moments, np.resize(random.permutation(len(moments)), count)):
-        start, end, seed = end, end + 2 * len(actual), int(random.integers(2**32))
-        for side, whole in enumerate((actual, paid_later(actual, policy, random))):
-            part = slice(start + side, end, 2)
-            targets[part] = probability(teacher.log_odds(for_teacher(inputs.of(whole)).static))
-            seen = for_network(inputs.of(with_gaps(whole, seed, newcomers=prepared.newcomers)))
-            steps[: len(seen.steps), part], lengths[part], static[part] = seen
+
+    def sides() -> Iterator[tuple[slice, Moments, int]]:
+        end = 0
+        for actual in chunks(moments, np.resize(random.permutation(len(moments)), count)):
+            start, end, seed = end, end + 2 * len(actual), int(random.integers(2**32))
+            yield slice(start, end, 2), actual, seed
+            yield slice(start + 1, end, 2), paid_later(actual, policy, random), seed
+
+    def taught(side: tuple[slice, Moments, int]) -> tuple[slice, Floats, Encoded]:
+        part, whole, seed = side
+        scores = probability(teacher.log_odds(for_teacher(inputs.of(whole)).static))
+        return part, scores, for_network(inputs.of(with_gaps(whole, seed, newcomers=prepared.newcomers)))
+
+    for part, scores, seen in side_by_side(taught, sides()):
+        targets[part] = scores
+        steps[: len(seen.steps), part], lengths[part], static[part] = seen
     # The teacher's signs miss what a later payment does to amounts, such as leaving them unpaid.
     # And where the history was taken away, no payment is left to be later.
     targets[1::2] = np.where(lengths[::2] > 0, np.maximum(targets[::2], targets[1::2]), targets[::2])

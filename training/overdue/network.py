@@ -1,7 +1,7 @@
 """The AD-BiLSTM in TensorFlow: two bidirectional LSTM layers with attention, beside dense layers for static inputs."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import tensorflow as tf
@@ -51,10 +51,11 @@ class Network:
 
     def states(self, steps: Tensor, lengths: Tensor) -> Tensor:
         """Each direction meets the padding only after the last real step, so padding changes no state that is used."""
+        reverse = _reversal(tf.shape(steps)[0], lengths)
         for number in LAYERS:
             forward = self.lstm(f"lstm_{number}.forward", steps)
-            backward = self.lstm(f"lstm_{number}.backward", tf.reverse_sequence(steps, lengths, 0, 1))
-            steps = self.dropout(tf.concat([forward, tf.reverse_sequence(backward, lengths, 0, 1)], 2))
+            backward = self.lstm(f"lstm_{number}.backward", reverse(steps))
+            steps = self.dropout(tf.concat([forward, reverse(backward)], 2))
         return steps
 
     def lstm(self, name: str, steps: Tensor) -> Tensor:
@@ -92,3 +93,15 @@ class Network:
 
     def layer(self, name: str, values: Tensor) -> Tensor:
         return tf.matmul(values, self.weights[f"{name}.kernel"]) + self.weights[f"{name}.bias"]
+
+
+def _reversal(count: Tensor, lengths: Tensor) -> Callable[[Tensor], Tensor]:
+    """Reverses each history and leaves its padding. It moves whole steps, where `tf.reverse_sequence` moves numbers."""
+    step, rows = tf.range(count)[:, None], tf.size(lengths)
+    sources = tf.where(step < lengths, lengths - 1 - step, step) * rows + tf.range(rows)
+
+    def reverse(steps: Tensor) -> Tensor:
+        return tf.gather(tf.reshape(steps, (-1, steps.shape[2])), sources)
+
+    # A reversal undoes itself, so it is its own gradient.
+    return cast(Callable[[Tensor], Tensor], tf.custom_gradient(lambda steps: (reverse(steps), reverse)))

@@ -17,6 +17,7 @@ from training.overdue.members import Table
 from training.overdue.recipes import RECIPES
 from training.overdue.scaling import learn_scales
 from training.selection import Selection, select
+from training.threads import side_by_side
 
 ENOUGH_NEWCOMERS = 50
 _MOMENTS_AT_ONCE = 5_000
@@ -31,8 +32,8 @@ class Prepared(NamedTuple):
 
     def table(self, samples: Samples) -> Table:
         encode = Encoding(self.inputs, self.scales)
-        parts = [encode(self.inputs.of(moments)).static for moments in chunks(samples.moments)]
-        return Table(np.concatenate(parts), samples.labels, samples.borrowers)
+        parts = side_by_side(lambda moments: encode(self.inputs.of(moments)).static, chunks(samples.moments))
+        return Table(np.concatenate(list(parts)), samples.labels, samples.borrowers)
 
 
 def prepare(job: Job, samples: Samples, random: np.random.Generator) -> Prepared:
@@ -52,7 +53,7 @@ def prepare(job: Job, samples: Samples, random: np.random.Generator) -> Prepared
     steps = np.diff(np.searchsorted(np.flatnonzero(moments.instalments["step"]), moments.instalment_offsets))
     newcomers = int(np.count_nonzero(steps == 0)) < ENOUGH_NEWCOMERS
     gapped = (with_gaps(part, int(random.integers(2**32)), newcomers=newcomers) for part in chunks(moments))
-    rows = np.concatenate([inputs.of(part) for part in gapped])
+    rows = np.concatenate(list(side_by_side(inputs.of, gapped)))
     return Prepared(selection, inputs, learn_scales(inputs, rows, flags_only=recipe.flags_only), rows, newcomers)
 
 

@@ -1,7 +1,7 @@
 """Learns how raw inputs are scaled for the network."""
 
-from collections.abc import Iterable, Iterator
-from itertools import compress
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, compress
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from app.features.bins import Direction
 from app.features.topics import Input, Topic
 from app.kernels import Floats, Ints
 from app.models.overdue_inputs import SUMMARIES, Encoding, Inputs, Reading, Scale, Scales
+from training.threads import side_by_side
 
 _TAIL = 0.0005  # the share of values at each end that is cut off as outliers
 _WIDEST = 8.0  # the most spreads between the ends: a rare event must not become a huge number
@@ -17,16 +18,14 @@ _DIRECTIONS = {Topic.LATENESS: 1, Topic.TIMING: -1}
 
 def learn_scales(inputs: Inputs, rows: Floats, *, flags_only: bool) -> Scales:
     """With `flags_only`, a step is its overdue flag and nothing else, as in the paper."""
-    context = _distinct(found for source in range(inputs.selected.start) for found in _scales(source, rows[:, source]))
+    context = _learn(rows, [0] * inputs.selected.start)
     if flags_only:
         return Scales(context=context, channels=[Scale(0, Reading.PLAIN, 0, 0, 1, 0, 1)], summaries=[])
 
     lengths = rows[:, inputs.length_column]
     steps = inputs.steps(rows)
     steps = steps[np.arange(steps.shape[1]) < lengths[:, None]]
-    words = inputs.window.word_counts
-    channels = _distinct(found for field, count in enumerate(words) for found in _scales(field, steps[:, field], count))
-    channels = channels or [Scale(0, Reading.PLAIN, 0, 0, 1, 0, 1)]
+    channels = _learn(steps, inputs.window.word_counts) or [Scale(0, Reading.PLAIN, 0, 0, 1, 0, 1)]
 
     wanted = [
         Scale(channel * len(SUMMARIES) + summary, Reading.PLAIN, 0, -_WIDEST, _WIDEST, 0, 1)
@@ -35,7 +34,9 @@ def learn_scales(inputs: Inputs, rows: Floats, *, flags_only: bool) -> Scales:
         if _is_worth_summing(name, scale, inputs.window.fields[scale.source])
     ]
     summed = Encoding(inputs, Scales(context=[], channels=channels, summaries=wanted))(rows[lengths > 0]).static
-    summaries = _distinct(_fitted(scale.source, Reading.PLAIN, 0, summed[:, at]) for at, scale in enumerate(wanted))
+    summaries = _distinct(
+        side_by_side(lambda at: _fitted(wanted[at].source, Reading.PLAIN, 0, summed[:, at].copy()), range(len(wanted)))
+    )
     return Scales(context=context, channels=channels, summaries=summaries)
 
 
@@ -75,7 +76,13 @@ def _is_worth_summing(summary: str, scale: Scale, field: Input) -> bool:
     return summary != "spread" or field.topic not in _DIRECTIONS  # a later payment may narrow a spread
 
 
-def _scales(source: int, values: Floats, words: int = 0) -> Iterator[tuple[Scale, Floats]]:
+def _learn(rows: Floats, word_counts: Sequence[int]) -> list[Scale]:
+    """For as many of the first columns as there are counts."""
+    found = side_by_side(lambda at: list(_scales(at, rows[:, at].copy(), word_counts[at])), range(len(word_counts)))
+    return _distinct(chain.from_iterable(found))
+
+
+def _scales(source: int, values: Floats, words: int) -> Iterator[tuple[Scale, Floats]]:
     missing = np.isnan(values)
     if words:
         for word in range(words):

@@ -7,7 +7,7 @@ mean is its score, and its scores on the borrowers that it did not see set its s
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import xgboost
@@ -59,10 +59,9 @@ def fit_teacher(table: Table, derived: Table | None, signs: Ints, selected: int,
     helds = [held for _, held in folds(table.borrowers, table.labels, FOLDS, seed) if len(held)]
     helds = helds[:1] if table.labels.sum() >= PLENTY else helds
     course, left_out = _Course(table, boosters, signs, seed), [np.unique(table.borrowers[held]) for held in helds]
-    blocks = [(member, *fold) for member in range(len(boosters)) for fold in enumerate(left_out)]
-    fitted = list(tasks.map(_fit_booster, course, blocks))
-    members = [fitted[start : start + len(helds)] for start in range(0, len(fitted), len(helds))]
-    weights = list(tasks.map(_fit_regression, course, left_out))
+    blocks = [(member, *fold) for member in range(len(boosters) + 1) for fold in enumerate(left_out)]
+    fitted = list(tasks.map(_fit_member, course, blocks))
+    *members, weights = [fitted[start : start + len(helds)] for start in range(0, len(fitted), len(helds))]
 
     def held_out(fold: int) -> Floats:
         static = table.static[helds[fold]]
@@ -76,8 +75,11 @@ def fit_teacher(table: Table, derived: Table | None, signs: Ints, selected: int,
     return Teacher(list(members), np.mean(weights, axis=0), shares, calibration)
 
 
-def _fit_booster(course: _Course, block: tuple[int, int, Ints]) -> xgboost.Booster:
+def _fit_member(course: _Course, block: tuple[int, int, Ints]) -> Any:
+    """A booster, or after the last of them the regression's weights."""
     member, fold, left_out = block
+    if member == len(course.boosters):
+        return _fit_regression(course, left_out)
     table, width = course.boosters[member]
     return fit_booster(
         table, np.isin(table.borrowers, left_out), course.signs[:width], course.seed + member * FOLDS + fold

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from app.errors import TooLittleData
 from app.features.bins import NEVER, NEVER_TEXT, Bins, Direction
 from app.features.cube import Axes, Feature, Plan
-from app.features.cube.layout import Rules
+from app.features.cube.layout import Layout, Rules
 from app.features.cube.vocabulary import MAY_BE_NEVER
 from app.history.moments import Moments
 from app.kernels import Floats, Ints
@@ -20,7 +20,7 @@ from training.selection.folds import Folds
 from training.selection.recipe import Column, Recipe
 from training.selection.regression import fit_logistic, rank_by_influence
 from training.selection.scorecard import Scorecard, WoeTable, tabulate
-from training.selection.screening import Screened, best_of, fingerprints, forced, screen, screen_cube
+from training.selection.screening import LayOut, Screened, best_of, fingerprints, forced, screen, screen_cube
 
 SCREENING_ROWS = 100_000
 _DEFAULT = Recipe()
@@ -62,8 +62,9 @@ def select(
     plain = np.empty((len(labels), 0), np.float32) if extra is None else extra
     with threadpool_limits(1):  # sums then run in one order on any number of cores
         folds = _deal(labels, moments.asked["borrower"], seed, SCREENING_ROWS)
-        screened = screen_cube(moments, axes, folds, recipe, tasks or Threads())
-        source = _Source(screened, plain, columns, recipe, (axes, moments))
+        lay_out = _Layouts(axes, moments)
+        screened = screen_cube(axes, lay_out, folds, recipe, tasks or Threads())
+        source = _Source(screened, plain, columns, recipe, (axes, lay_out))
         return _choose(source, folds, _deal(labels, moments.asked["borrower"], seed))
 
 
@@ -89,6 +90,19 @@ def _deal(labels: Ints, borrowers: Ints, seed: int, most_rows: int | None = None
     return Folds.deal(labels.astype(np.int64), borrowers, seed, most_rows)
 
 
+class _Layouts:
+    """Keeps its last layout, since one stage after another mostly reads the same samples."""
+
+    def __init__(self, axes: Axes, moments: Moments) -> None:
+        self._rules, self._moments = Rules.of(axes), moments
+        self._last: tuple[Ints, Layout] | None = None
+
+    def __call__(self, rows: Ints) -> Layout:
+        if self._last is None or not np.array_equal(self._last[0], rows):
+            self._last = rows, self._rules.lay_out(self._moments.take(rows))
+        return self._last[1]
+
+
 class _Source(NamedTuple):
     """Every feature by number: the cube's that were binned, and then the plain columns."""
 
@@ -96,7 +110,7 @@ class _Source(NamedTuple):
     plain: Floats
     plain_columns: Sequence[Column]
     recipe: Recipe
-    cube: tuple[Axes, Moments] | None
+    cube: tuple[Axes, LayOut] | None
 
     def split(self, picks: Ints) -> tuple[list[Feature], list[int]]:
         features = self.screened.features
@@ -112,8 +126,8 @@ class _Source(NamedTuple):
         columns = [self.plain_columns[extra] for extra in extras]
         values = np.ascontiguousarray(self.plain[:, extras][folds.rows].T, np.float32)
         if self.cube and features:
-            axes, moments = self.cube
-            derived = Plan(axes, features).by_feature(Rules.of(axes).lay_out(moments.take(folds.rows)))
+            axes, lay_out = self.cube
+            derived = Plan(axes, features).by_feature(lay_out(folds.rows))
             columns, values = [_column(axes, feature) for feature in features] + columns, np.vstack([derived, values])
         directions = forced([column.direction for column in columns], self.recipe)
         specials = [sorted({np.float32(value).item() for value in column.specials} - {NEVER}) for column in columns]

@@ -1,15 +1,14 @@
 """Goes through the cube a block at a time, keeping only the features that could be chosen."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby, product
 from typing import NamedTuple
 
 import numpy as np
 
 from app.features.cube import Axes, Direction, Feature, Plan
-from app.features.cube.layout import Layout, Rules
+from app.features.cube.layout import Layout
 from app.features.cube.vocabulary import CONDITIONS, STATISTICS
-from app.history.moments import Moments
 from app.kernels import Floats, Ints, kernel
 from app.tasks import Tasks
 from training.selection.binning import Binned, bin_features
@@ -18,6 +17,8 @@ from training.selection.pearson import profiles, unlike
 from training.selection.recipe import Recipe
 
 _MOST_SPARE = 600  # features beyond those wanted that the regression may choose among
+
+LayOut = Callable[[Ints], Layout]  # of the samples with these numbers
 
 
 class Candidates(NamedTuple):
@@ -45,10 +46,9 @@ class _Cube(NamedTuple):
     keep: int
 
 
-def screen_cube(moments: Moments, axes: Axes, folds: Folds, recipe: Recipe, tasks: Tasks) -> Screened:
+def screen_cube(axes: Axes, lay_out: LayOut, folds: Folds, recipe: Recipe, tasks: Tasks) -> Screened:
     """Each indicator keeps its own best, so that one strong signal in many guises cannot crowd out the weak ones."""
-    rules = Rules.of(axes)
-    probe = rules.lay_out(moments.take(folds.rows[folds.probe]))
+    probe = lay_out(folds.rows[folds.probe])
     slices = list(_slices(axes, recipe))
     blocks, met = [], {0}
     for features, marks in zip(slices, tasks.map(_fingerprint, (axes, probe), slices), strict=True):
@@ -64,7 +64,7 @@ def screen_cube(moments: Moments, axes: Axes, folds: Folds, recipe: Recipe, task
 
     wanted = max(recipe.size, recipe.shortlist)
     pool = wanted + min(2 * wanted, _MOST_SPARE)
-    cube = _Cube(axes, rules.lay_out(moments.take(folds.rows)), folds, recipe, max(12, 3 * pool // len(blocks)))
+    cube = _Cube(axes, lay_out(folds.rows), folds, recipe, max(12, 3 * pool // len(blocks)))
     each_keeps = -(-pool // len({block[0].indicator for block in blocks}))
     binned: list[Feature] = []
     held, candidates = 0, []
