@@ -27,6 +27,12 @@ class Samples:
         """Every split keeps a borrower's samples together."""
         return self.moments.asked["borrower"]
 
+    @property
+    def rarer(self) -> int:
+        """How many have the rarer outcome."""
+        bad = int(self.labels.sum())
+        return min(bad, len(self) - bad)
+
     def take(self, picks: Ints) -> "Samples":
         return Samples(self.moments.take(picks), self.labels[picks])
 

@@ -1,6 +1,5 @@
 """The moments that a model learns from, and what then happened."""
 
-from concurrent.futures import ThreadPoolExecutor
 from typing import Literal
 
 import numpy as np
@@ -14,6 +13,7 @@ from app.history.recall import recall
 from app.history.records import NO_DAY, NO_KEY, REPORTED, STATUS_OPEN_DAYS, UNKNOWN
 from app.kernels import Ints, Records
 from training.fitting import Samples
+from training.overdue.recipes import DERIVED_LEAD, RECIPES
 
 Model = Literal["overdue", "default"]
 
@@ -35,11 +35,16 @@ def samples_for(book: Book, model: Model, seed: int) -> tuple[Samples, Samples |
         picks = candidates.affordable(candidates.order[:MOST_DERIVED])
         cut = model == "overdue" and len(picks) < len(candidates.order)
         return candidates.samples(picks), candidates.enriched() if cut else None
-    with ThreadPoolExecutor(1) as beside:
-        helping = beside.submit(lambda: _Candidates(book, model, seed).enriched() if model == "overdue" else None)
-        questions = questions_of(outcomes, outcomes["borrower"].to_list(), book.histories)
-        stated = Samples(recall(book.histories, questions, book.policy), outcomes[label].cast(pl.Int8).to_numpy())
-    return stated, helping.result() or None
+    questions = questions_of(outcomes, outcomes["borrower"].to_list(), book.histories)
+    stated = Samples(recall(book.histories, questions, book.policy), outcomes[label].cast(pl.Int8).to_numpy())
+    helping = _Candidates(book, model, seed).enriched() if model == "overdue" and _may_be_outdone(stated) else None
+    return stated, helping or None
+
+
+def _may_be_outdone(stated: Samples) -> bool:
+    """Whether derived samples could have enough outcomes to be used beside as many of these as are learnt from."""
+    learnt = min(RECIPES["default"].most_samples / len(stated), 1)
+    return DERIVED_LEAD * stated.rarer * learnt <= min(_MOST_ENRICHED.values())
 
 
 class _Candidates:

@@ -17,7 +17,7 @@ from training.overdue.findings import OverdueFindings
 from training.overdue.lessons import Lessons, taught_lessons
 from training.overdue.members import fit_booster
 from training.overdue.preparation import Prepared, at_most, prepare
-from training.overdue.recipes import RECIPES
+from training.overdue.recipes import DERIVED_LEAD, RECIPES
 from training.overdue.reference import reference_row
 from training.overdue.scaling import describe, served_part
 from training.overdue.teacher import Teacher, fit_teacher
@@ -71,15 +71,10 @@ def _teacher(job: Job, samples: Samples, prepared: Prepared, random: np.random.G
     # A weight of evidence flatters the samples that it was counted on, so each takes that of the other borrowers.
     table.static[:, table.static.shape[1] - woe.shape[1] :] = woe
     derived = None
-    # Derived samples are a poor likeness of stated ones, so they earn a place only by having far more outcomes.
-    if job.derived and _rarer(job.derived) >= 2 * _rarer(samples):
+    if job.derived and job.derived.rarer >= DERIVED_LEAD * samples.rarer:
         derived = prepared.table(at_most(job.derived, MOST_DERIVED, random))
     signs = describe(prepared.inputs, prepared.scales)[1]
     return fit_teacher(table, derived, signs, woe.shape[1], job.seed, job.tasks)
-
-
-def _rarer(samples: Samples) -> int:
-    return int(np.bincount(samples.labels, minlength=2).min())
 
 
 def _from_outcomes(job: Job, samples: Samples, random: np.random.Generator) -> _Learnt:

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from training import selection
 from training.fitting import Preset
 
+# Derived samples are a poor likeness of stated ones, so they earn a place only with this many times the outcomes.
+DERIVED_LEAD = 2
+
 
 @dataclass(frozen=True)
 class Recipe:

@@ -53,7 +53,7 @@ def bin_features(
         np.zeros((count, FOLDS + 1, cells), np.float32),
         np.zeros((count, FOLDS)),
     )
-    probe = values.take(folds.probe, axis=1)
+    probe = folds.probe(values)
     probe.sort(axis=1)
     limits = binning.max_bins, float(binning.min_share), float(binning.chi_square), float(binning.shrinkage)
     _bin(*binned, values, probe, folds.bounds, directions.astype(np.int64), limits, binning.cross_fit)

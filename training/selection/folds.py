@@ -1,14 +1,16 @@
 """Puts rows in the order that binning reads: fold by fold, the good and then the bad."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from app.kernels import Ints
+from app.kernels import Floats, Ints
 from training import splits
 
 FOLDS = 5
 PROBE_ROWS = 2_048
+
+Values = TypeVar("Values", Floats, Ints)
 
 
 class Folds(NamedTuple):
@@ -29,11 +31,11 @@ class Folds(NamedTuple):
     def labels(self) -> Ints:
         return np.repeat(np.arange(2 * FOLDS) % 2, np.diff(self.bounds))
 
-    @property
-    def probe(self) -> Ints:
-        """Places in the new order that are enough to find quantiles, repeats and correlations.
+    def probe(self, values: Values) -> Values:
+        """A copy of enough of the last axis, which is in the new order, to find quantiles, repeats and correlations.
 
         Each part is shuffled, so its first rows are a fair sample, and they are quick to read.
         """
         counts = np.diff(self.bounds * min(len(self.rows), PROBE_ROWS) // len(self.rows))
-        return np.concatenate([first + np.arange(count) for first, count in zip(self.bounds, counts, strict=False)])
+        runs = [values[..., first : first + count] for first, count in zip(self.bounds, counts, strict=False)]
+        return np.concatenate(runs, axis=-1)

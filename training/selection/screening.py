@@ -48,7 +48,7 @@ class _Cube(NamedTuple):
 
 def screen_cube(axes: Axes, lay_out: LayOut, folds: Folds, recipe: Recipe, tasks: Tasks) -> Screened:
     """Each indicator keeps its own best, so that one strong signal in many guises cannot crowd out the weak ones."""
-    probe = lay_out(folds.rows[folds.probe])
+    probe = lay_out(folds.probe(folds.rows))
     slices = list(_slices(axes, recipe))
     blocks, met = [], {0}
     for features, marks in zip(slices, tasks.map(_fingerprint, (axes, probe), slices), strict=True):
@@ -86,7 +86,7 @@ def screen(values: Floats, binned: Binned, folds: Folds, recipe: Recipe, most: i
     if recipe.binning.cross_fit:
         holds &= (binned.gains > 0).sum(axis=1) > FOLDS // 2
     picks = np.flatnonzero(holds)
-    encoded = binned.take(picks).encoded(values.take(folds.probe, axis=1)[picks])
+    encoded = binned.take(picks).encoded(folds.probe(values)[picks])
     return len(picks), best_of([Candidates(picks, strengths[picks], profiles(encoded))], recipe, most)
 
 
