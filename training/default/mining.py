@@ -1,8 +1,4 @@
-"""PrefixSpan on bit masks.
-
-A prefix's projected database is one mask a borrower: the months in which its last itemset can end. Growing the
-prefix by an item is then an AND over all borrowers, which the compiler turns into vector instructions.
-"""
+"""PrefixSpan on bit masks, with a bound on the chi-square that a longer pattern can reach."""
 
 import heapq
 from typing import NamedTuple
@@ -11,10 +7,10 @@ import numpy as np
 
 from app.features.patterns import Pattern
 from app.kernels import Flags, Floats, Ints, inline, kernel
+from training.default.projections import VECTOR_BYTES, Held, count_matches, gather, held_in, narrow, project, room_for
 
 UNLIMITED = 2**62
-_VECTOR_BYTES = 64
-_BLOCK = 2**15  # borrowers whose count is sure to fit 16 bits, which keeps the vectors narrow
+_COPIES_A_VECTOR = 4  # about how many masks are copied one by one in the time that one vector of them is counted
 
 
 class Supports(NamedTuple):
@@ -59,11 +55,9 @@ def mine(
     `masks` has a row for each borrower and a column for each item. No itemset holds two items that are `apart`.
     """
     items = masks.shape[1]
-    narrow = np.result_type(np.uint16, np.min_scalar_type(masks.max(initial=0)))
-    by_item = np.ascontiguousarray(masks.astype(narrow, copy=False)[np.argsort(labels == 0, kind="stable")].T)
     apart = np.zeros((items, items), np.bool_) if apart is None else apart
-    bad = int(np.count_nonzero(labels))
-    found, met, checked = _search(by_item, bad, max(supports[0], 1), max(supports[1], 1), length, apart, keep, checks)
+    held, bad = held_in(masks, labels), int(np.count_nonzero(labels))
+    found, met, checked = _search(held, bad, max(supports[0], 1), max(supports[1], 1), length, apart, keep, checks)
     if checked > checks:
         return None
     borrowers, defaulters, steps = found[:, 0], found[:, 1], found[:, 2:]
@@ -100,45 +94,16 @@ def _bound(matched: int, matched_bad: int, total: int, bad: int, least: int, lea
 
 
 @kernel
-def _count(projected: Ints, masks: Ints) -> int:
-    total = 0
-    for start in range(0, len(masks), _BLOCK):
-        left, right = projected[start : start + _BLOCK], masks[start : start + _BLOCK]
-        count = np.uint16(0)
-        for borrower in range(len(left)):
-            count = np.uint16(count + np.uint16(left[borrower] & right[borrower] != 0))
-        total += int(count)
-    return total
-
-
-@inline
-def _count_among(projected: Ints, masks: Ints, borrowers: Ints, bad: int) -> tuple[int, int]:
-    matched = matched_bad = 0
-    for borrower in borrowers:
-        holds = projected[borrower] & masks[borrower] != 0
-        matched += holds
-        matched_bad += holds & (borrower < bad)
-    return matched, matched_bad
-
-
-@kernel
-def _project(projected: Ints, masks: Ints, ends: Ints, later: Ints) -> None:
-    for borrower in range(len(masks)):
-        ends[borrower] = projected[borrower] & masks[borrower]
-    for borrower in range(len(masks)):
-        later[borrower] = ends[borrower] ^ -ends[borrower]
-
-
-@kernel
 def _search(
-    masks: Ints, bad: int, least: int, least_bad: int, length: int, apart: Flags, keep: int, checks: int
+    held: Held, bad: int, least: int, least_bad: int, length: int, apart: Flags, keep: int, checks: int
 ) -> tuple[Ints, int, int]:
-    """Depth first. Defaulters are the first `bad` columns. Move m < items starts a later month with item m; move
-    items + m adds item m to the last month."""
-    items, total = masks.shape
-    # By depth: the projection for each kind of move, and the best score that each move can lead to (-1: not frequent).
-    projected = np.zeros((length, 2, total), masks.dtype)
-    projected[0, 0] = ~projected[0, 0]
+    """Depth first. Move m < items starts a later month with item m; move items + m adds item m to the last month."""
+    items, total, bounds = len(apart), len(held[0]) - 1, held[3]
+    height = items + length
+    room = room_for(held, height, length)
+    # By depth: where its table starts in the room, the column where the table's defaulters end, and its width.
+    tables = np.zeros((length, 3), np.int64)
+    # By depth and move: the best score that it can lead to (-1: not frequent), and how many match.
     promise = np.full((length, 2 * items), -1.0)
     sizes = np.zeros((length, 2 * items), np.int64)
     moves = np.zeros(length, np.int64)
@@ -147,11 +112,11 @@ def _search(
     floor, met, checked, depth, fresh = -1.0, 0, 0, 0, True
 
     while depth >= 0 and checked <= checks:
+        start, split, width = tables[depth, 0], tables[depth, 1], tables[depth, 2]
+        table, prefix = room[start : start + height * width].reshape(height, width), items + depth
         if fresh:
+            children = 0
             last = moves[depth - 1] if depth else 0
-            # Looking a few borrowers up one by one is quicker than a vector pass over all.
-            few = depth > 0 and sizes[depth - 1, last] * _VECTOR_BYTES < total * masks.itemsize
-            left = np.flatnonzero(projected[depth, 1]) if few else moves[:0]
             for move in range(2 * items if depth else items):
                 joins, item = divmod(move, items)
                 promise[depth, move] = -1.0
@@ -162,17 +127,18 @@ def _search(
                     if joins and (item <= last % items or _clashes(moves, depth, item, apart)):
                         continue
                 checked += 1
-                months = projected[depth, joins]
-                if few:
-                    matched, matched_bad = _count_among(months, masks[item], left, bad)
+                if depth:
+                    matched_bad = count_matches(table, prefix, item, joins, 0, split)
+                    matched = matched_bad + count_matches(table, prefix, item, joins, split, width)
                 else:
-                    matched_bad = _count(months[:bad], masks[item, :bad])
-                    matched = matched_bad + _count(months[bad:], masks[item, bad:])
+                    matched_bad = bounds[2 * item + 1] - bounds[2 * item]
+                    matched = bounds[2 * item + 2] - bounds[2 * item]
                 if matched < least and matched_bad < least_bad:
                     continue
                 met += 1
                 sizes[depth, move] = matched
                 promise[depth, move] = _bound(matched, matched_bad, total, bad, least, least_bad)
+                children += promise[depth, move] > floor
                 score = _chi_square(matched, matched_bad, total, bad)
                 if score <= floor:
                     continue
@@ -188,6 +154,12 @@ def _search(
                     taken = moves[step]
                     found[row, 2 + step] = 0 if step > depth else taken + 1 if taken < items else items - taken - 1
             moves[depth] = -1
+            if 0 < depth < length - 1 and _is_worth_narrowing(table, sizes[depth - 1, last], children):
+                wanted = np.flatnonzero(np.maximum(promise[depth, :items], promise[depth, items:]) > floor)
+                tables[depth, 0] += table.size
+                tables[depth, 1], tables[depth, 2] = narrow(room[start + table.size :], table, split, prefix, wanted)
+                fresh = False
+                continue
 
         move = moves[depth] + 1 if depth + 1 < length else 2 * items
         while move < 2 * items and promise[depth, move] <= floor:
@@ -196,9 +168,21 @@ def _search(
         if fresh:
             moves[depth] = move
             joins, item = divmod(move, items)
-            _project(projected[depth, joins], masks[item], projected[depth + 1, 1], projected[depth + 1, 0])
+            if depth:
+                project(table[prefix + 1], table[prefix], table[item], joins)
+            else:
+                split, width = gather(room, height, held, item)
+            tables[depth + 1, 0], tables[depth + 1, 1], tables[depth + 1, 2] = start, split, width
         depth += 1 if fresh else -1
     return found[: len(best)], met, checked
+
+
+@inline
+def _is_worth_narrowing(table: Ints, matched: int, children: int) -> bool:
+    """Each child will try about as many moves as there are children. Those passes must save what copying costs."""
+    width: int = table.shape[1]
+    saved = _COPIES_A_VECTOR * children**2 * (width - matched) * table.itemsize // VECTOR_BYTES
+    return 2 * matched <= width and saved > width + children * matched
 
 
 @inline

@@ -54,7 +54,7 @@ pairs = st.sets(st.tuples(st.integers(0, 3), st.integers(0, 3)), max_size=2)
 
 @given(borrowers, supports, st.integers(1, 4), pairs, st.sampled_from([0, 12, 28, 60]), st.integers(1, 10))
 def test_the_miner_equals_plain_prefixspan_and_its_bound_loses_no_winner(rows, least, length, clashes, empty, keep):
-    rows = rows + [([], 0)] * empty  # among borrowers without inquiries, matches are few and are counted another way
+    rows = rows + [([], 0)] * empty
     sequences, labels = [sequence for sequence, _ in rows], [label for _, label in rows]
     apart = np.zeros((4, 4), bool)
     for one, other in clashes:
@@ -71,6 +71,18 @@ def test_the_miner_equals_plain_prefixspan_and_its_bound_loses_no_winner(rows, l
     best = mine(masks, np.array(labels), least, length, apart=apart, keep=keep)
     assert best.chi_square.tolist() == pytest.approx(scores[:keep])
     assert supports_of(best).items() <= expected.items()
+
+
+@pytest.mark.parametrize("shift", [0, 20, 56])
+@pytest.mark.parametrize("seed", range(3))
+def test_supports_stay_exact_as_the_borrowers_who_still_match_dwindle(seed, shift):
+    random = np.random.default_rng(seed)
+    held = random.random((400, 6, 5)) < [0.3, 0.2, 0.2, 0.1, 0.01]
+    sequences = [[set(np.flatnonzero(month).tolist()) for month in months] for months in held]
+    labels = (random.random(400) < 0.3).astype(int)
+    expected = reference.frequent_patterns(sequences, labels.tolist(), Supports(12, 5), 5, lambda one, other: False)
+    masks = reference.masks_of(sequences, 5) << np.uint64(shift)
+    assert supports_of(mine(masks, labels, Supports(12, 5), 5)) == expected
 
 
 def test_the_bound_saves_work_and_a_search_past_its_budget_gives_nothing():
