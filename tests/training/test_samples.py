@@ -147,6 +147,14 @@ def test_where_samples_are_capped_the_helping_ones_keep_the_rare_bad_outcomes(mo
     assert np.bincount(helping.labels).tolist() == [30, 20]
 
 
+@pytest.mark.parametrize(("most", "helped"), [(19, False), (20, True)])
+def test_helping_samples_are_drawn_only_if_they_could_have_twice_the_stated_bad_outcomes(monkeypatch, most, helped):
+    monkeypatch.setattr("training.samples._MOST_ENRICHED", {0: 100, 1: most})
+    rows = [instalment(borrower_id=f"B{n}", paid_date="2026-03-20") for n in range(60)]
+    rows += [("outcomes", {"borrower_id": f"B{n}", "as_of": "2026-06-01", "overdue": n < 10}) for n in range(60)]
+    assert (samples_for(Book.from_rows(checked(rows), Policy()), "overdue", seed=1)[1] is not None) == helped
+
+
 def test_stated_defaults_are_learnt_alone():
     book = book_of(instalment(), ("outcomes", {"as_of": "2026-02-10", "defaulted": True}), default_horizon_days=30)
     stated, helping = samples_for(book, "default", seed=1)

@@ -18,7 +18,7 @@ SETTINGS: dict[str, Any] = {
     "subsample": 0.6,
     "colsample_bynode": 0.4,
     "max_bin": 32,
-    "nthread": 1,  # folds run side by side, and one thread gives the same trees on every machine
+    "nthread": 1,  # one thread gives the same trees on every machine
 }
 
 
