@@ -117,14 +117,15 @@ def _search(
         if fresh:
             children = 0
             last = moves[depth - 1] if depth else 0
+            last_item = last % items
             for move in range(2 * items if depth else items):
-                joins, item = divmod(move, items)
+                joins, item = (1, move - items) if move >= items else (0, move)
                 promise[depth, move] = -1.0
                 if depth:
                     # Without the prefix's last item the pattern has more matches, so that one had to pass too.
                     if promise[depth - 1, move if last >= items else item] <= floor:
                         continue
-                    if joins and (item <= last % items or _clashes(moves, depth, item, apart)):
+                    if joins and (item <= last_item or _clashes(moves, depth, item, apart)):
                         continue
                 checked += 1
                 if depth:
