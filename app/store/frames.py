@@ -26,7 +26,7 @@ def select_frame(
     for start in range(0, len(ids), _BORROWERS):
         some = ids[start : start + _BORROWERS]
         among = orjson.dumps(some).decode() if dialect == "sqlite" else some
-        (arrays,) = fetch(connection, statement, among=among, first=some[0], last=some[-1])
+        (arrays,) = fetch(connection, statement, among=among)
         if arrays[0] not in (None, "[]"):
             columns = zip(schema.items(), map(orjson.loads, arrays), strict=True)
             frames.append(pl.DataFrame([_column(name, values, dtype) for (name, dtype), values in columns]))
@@ -39,7 +39,11 @@ def _statement(dialect: str, table: str, columns: tuple[str, ...]) -> sa.TextCla
         array, among = 'json_group_array("{}")', "IN (SELECT value FROM json_each(:among))"
     else:
         # Without the range, PostgreSQL scans the whole of a table that it has not analysed yet, as after an import.
-        array, among = 'json_agg("{}")::text', "= ANY(:among) AND borrower_id BETWEEN :first AND :last"
+        # Only the database knows the order of ids in its own encoding.
+        first, last = (
+            f'(SELECT {end}(id COLLATE "C") FROM unnest(CAST(:among AS text[])) id)' for end in ("min", "max")
+        )
+        array, among = 'json_agg("{}")::text', f"= ANY(:among) AND borrower_id BETWEEN {first} AND {last}"
     return sa.text(f"SELECT {', '.join(map(array.format, columns))} FROM {table} WHERE borrower_id {among}")
 
 

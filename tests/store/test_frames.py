@@ -1,6 +1,9 @@
+from contextlib import closing
+
+from app.settings import Settings
 from app.store import ledger
-from app.store.database import reading
-from tests.lending import checked, instalment
+from app.store.database import Database, reading
+from tests.lending import Lender, checked, instalment
 
 
 def test_rows_of_many_borrowers_come_back_exactly_as_they_were_sent(lender):
@@ -12,3 +15,12 @@ def test_rows_of_many_borrowers_come_back_exactly_as_they_were_sent(lender):
         stored = ledger.read_stored(connection, ["repayments", "payments"], ["nobody", *sent["borrower_id"], "B0"])
     assert list(stored) == ["repayments"]
     assert stored["repayments"][sent.columns].sort("borrower_id").equals(sent.sort("borrower_id"))
+
+
+def test_a_database_whose_encoding_orders_ids_otherwise_loses_no_history(postgres, tmp_path):
+    url = postgres.new_database("ENCODING 'WIN1252' LOCALE 'C' TEMPLATE template0")
+    ids = ["Émile", "Šimon"]  # there, the second comes first
+    with closing(Database.open(Settings(home=tmp_path, database_url=url))) as database:
+        for loan_id in ("L1", "L2"):
+            Lender(database).send(*(instalment(borrower_id=borrower_id, loan_id=loan_id) for borrower_id in ids))
+        assert [Lender(database, borrower_id).packed().loan_ids for borrower_id in ids] == [b"L1\0L2"] * 2
