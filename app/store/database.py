@@ -157,7 +157,9 @@ def _transaction(engine: sa.Engine, opening: str | None) -> Iterator[sa.Connecti
             connection.commit()  # also after reading: a rollback would make psycopg drop its prepared statements
             if kept := plain and not _spare(engine):
                 _spare(engine).append(connection)
-        except driver.OperationalError:  # from the driver's own cursor, which SQLAlchemy does not see
+        except driver.OperationalError as error:  # from the driver's own cursor, which SQLAlchemy does not see
+            if engine.dialect.is_disconnect(error, connection.connection, None):
+                engine.dispose()  # the pool's other connections are from before the restart too
             connection.invalidate()
             raise
         finally:

@@ -1,6 +1,8 @@
 import subprocess
 import sys
+from contextlib import ExitStack, closing
 
+import psycopg
 import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
@@ -8,7 +10,7 @@ from alembic.migration import MigrationContext
 
 from app.errors import BadSettings, Unavailable
 from app.settings import Settings
-from app.store import ledger_tables, service_tables
+from app.store import ledger, ledger_tables, service_tables
 from app.store.bulk import driver_cursor
 from app.store.database import Database, reading, writing
 from tests.servers import free_port
@@ -76,3 +78,22 @@ def test_a_transaction_that_fails_or_is_rolled_back_leaves_nothing_for_the_next_
         add_hold(connection, "kept")
     with reading(database.service) as connection:
         assert connection.exec_driver_sql("SELECT borrower_id FROM holds").scalars().all() == ["kept"]
+
+
+def test_one_failure_after_a_restart_renews_every_connection(postgres, tmp_path):
+    url = postgres.new_database()
+    with closing(Database.open(Settings(home=tmp_path, database_url=url))) as database:
+
+        def read_on_four_connections():
+            with ExitStack() as stack:
+                return {ledger.read_state(stack.enter_context(reading(database.ledger))).position for _ in range(4)}
+
+        before = read_on_four_connections()
+        with psycopg.connect(url) as other:
+            other.execute(
+                "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity "
+                "WHERE datname = current_database() AND application_name = 'latecast'"
+            )
+        with pytest.raises(Unavailable):
+            read_on_four_connections()
+        assert read_on_four_connections() == before
