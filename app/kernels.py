@@ -25,6 +25,17 @@ def inline(function: Function) -> Function:
     return cast(Function, numba.njit(inline="always", error_model="numpy")(function))
 
 
+@inline
+def first_place(table: Ints, code: np.int64, place: int) -> int:
+    """The place that a 32-bit hash came with when this table first met it. An empty table is all -1, and half spare."""
+    slot = code * len(table) >> 32
+    while table[slot] >= 0 and table[slot] >> 31 != code:
+        slot = slot + 1 if slot + 1 < len(table) else 0
+    if table[slot] < 0:
+        table[slot] = code << 31 | place
+    return int(table[slot] & (2**31 - 1))
+
+
 def spans(offsets: Ints, picks: Ints) -> tuple[Ints, Ints]:
     """For flat rows grouped by `offsets`: the rows of the picked groups, and their new offsets."""
     lengths = offsets[picks + 1] - offsets[picks]

@@ -28,7 +28,7 @@ from app.history.records import (
 )
 from app.history.settlement import ACCOUNT, Rules, open_accounts, settle
 from app.history.words import NO_WORD, word_code
-from app.kernels import Floats, Ints, Records, inline, kernel
+from app.kernels import Floats, Ints, Records, first_place, inline, kernel
 
 
 def recall(histories: Histories, questions: Records, policy: Policy) -> Moments:
@@ -83,7 +83,7 @@ def _instalments(
     offsets = np.zeros(len(questions) + 1, np.int64)
     room = np.empty(most, ACCOUNT)
     loans_met = np.empty(most + _room(questions, payment_offsets)[1], np.bool_)
-    lenders_met = np.empty(most, np.uint32)
+    lenders_met = np.empty(2 * most, np.int64)
     for index in range(len(questions)):
         question, moment = questions[index], asked[index]
         borrower, as_of = question.borrower, question.as_of
@@ -103,7 +103,7 @@ def _instalments(
                 end += 1
         offsets[index + 1] = end
         instalments = known[offsets[index] : end]
-        _mark(instalments, moment, loans_met[: len(rows) + len(payments)], lenders_met, rules)
+        _mark(instalments, moment, loans_met[: len(rows) + len(payments)], lenders_met[: 2 * len(rows)], rules)
         _ask(question, instalments, moment)
     return asked, known[: offsets[-1]], offsets
 
@@ -151,19 +151,14 @@ def _describe(out: Any, row: Any, account: Any, known_day: int, today: int, day_
 @kernel
 def _mark(instalments: Records, moment: Any, loans_met: Any, lenders_met: Ints, rules: Rules) -> None:
     """Set what depends on a borrower's other instalments, and how far behind the borrower is."""
-    loans_met[:] = False
-    lenders = 0
-    for out in instalments:
+    loans_met[:], lenders_met[:] = False, -1
+    for index in range(len(instalments)):
+        out = instalments[index]
         out.starts_loan = out.step and not loans_met[out.loan]
         loans_met[out.loan] |= out.step
-        out.new_lender = out.step and out.lender != NO_WORD
-        for met in range(lenders - 1 if out.new_lender else -1, -1, -1):
-            if lenders_met[met] == out.lender:
-                out.new_lender = False
-                break
-        if out.new_lender:
-            lenders_met[lenders] = out.lender
-            lenders += 1
+        out.new_lender = (
+            out.step and out.lender != NO_WORD and first_place(lenders_met, np.int64(out.lender), index) == index
+        )
 
     loans_met[:] = False
     for index in range(len(instalments) - 1, -1, -1):

@@ -10,7 +10,7 @@ from app.history.calendar import month_of, months_before
 from app.history.moments import Moments
 from app.history.records import NO_DAY
 from app.history.words import NO_WORD, word_code
-from app.kernels import Flags, Floats, Ints, Records, inline, kernel
+from app.kernels import Flags, Floats, Ints, Records, first_place, inline, kernel
 
 LARGEST = 1e18  # values are clipped to this size, so that no sum or ratio reaches NEVER
 BUILT_IN = len(INDICATORS)
@@ -67,15 +67,15 @@ def _lay_out(
 
     values, facts = np.empty((BUILT_IN + len(columns), count)), np.empty((5, count), np.int32)
     grouped_by = np.empty((len(_GROUPED_BY), count), np.int64)
+    room = np.empty(2 * count, np.int64)
     for moment in range(len(asked)):
-        today, lenders = asked[moment].today, 0
-        for step in range(offsets[moment], offsets[moment + 1]):
-            instalment, at, lender = rows[np.uintp(picks[step])], np.uintp(step), 0
+        first, last, today = offsets[moment], offsets[moment + 1], asked[moment].today
+        lenders = room[: 2 * (last - first)]
+        lenders[:] = -1
+        for step in range(first, last):
+            instalment, at = rows[np.uintp(picks[step])], np.uintp(step)
             _fill_built_in(values, at, instalment)
-            keys[lenders] = instalment.lender  # after the lenders that this moment has met
-            while keys[np.uintp(lender)] != instalment.lender:
-                lender += 1
-            lenders = max(lenders, lender + 1)
+            lender = first_place(lenders, np.int64(instalment.lender), step - first)
             weekend = (instalment.event_day + 3) % 7 >= 5  # day 0 was a Thursday
             facts[AGE, at], facts[MONTH, at] = today - instalment.event_day, month_of(instalment.event_day)
             facts[LENDER, at], facts[MEMBER, at], facts[MOMENT, at] = lender, 0b011 + 2 * weekend, moment
