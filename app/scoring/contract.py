@@ -18,6 +18,7 @@ from app.history.words import plain_word
 
 _NUMBER = r"[0-9]+(\.[0-9]+)?"
 _TIME = r"[0-9]{4}-[0-9]{2}-[0-9]{2}([T ][0-9]{2}:[0-9]{2}(:[0-9]{2}(\.[0-9]+)?)?(Z|[+-][0-9]{2}(:?[0-9]{2})?)?)?"
+_TIME_CHARACTERS = 64
 _is_number, _is_time = re.compile(_NUMBER).fullmatch, re.compile(_TIME).fullmatch
 _plain_word = lru_cache(maxsize=1024)(plain_word)
 
@@ -55,7 +56,7 @@ def _amount(value: Any) -> float:
 
 
 def checked_time(value: Any) -> datetime:
-    return _time(value if isinstance(value, str) else "")
+    return _time(value if isinstance(value, str) and len(value) <= _TIME_CHARACTERS else "")
 
 
 @lru_cache(maxsize=1024)
@@ -83,7 +84,7 @@ Amount = Annotated[
 Time = Annotated[
     datetime,
     PlainValidator(checked_time),
-    WithJsonSchema({"type": "string", "pattern": f"^{_TIME}$"}),
+    WithJsonSchema({"type": "string", "pattern": f"^{_TIME}$", "maxLength": _TIME_CHARACTERS}),
 ]
 Events = dict[str, Any]  # checked as `POST /events` checks them
 

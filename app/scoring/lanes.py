@@ -108,7 +108,7 @@ class Lane:
 
 
 class Batcher(Generic[Job, Result]):
-    """Runs one batch at a time. Jobs that arrive meanwhile make the next, so a lone job waits for nothing.
+    """Runs one batch at a time. Jobs that arrive meanwhile make the next, so a lone job waits for no timer.
 
     `work` gives each job's result or error, in order.
     """

@@ -32,7 +32,7 @@ class Front:
         if scope["type"] != "http":
             return await self._api(scope, receive, send)
         started, status, received = time.perf_counter(), None, 0
-        headers = scope["header"] = dict(scope["headers"])
+        headers = scope["header"] = dict(reversed(scope["headers"]))  # of repeated ones, the first counts
         announced, sent_id = int(headers.get(b"content-length", 0)), headers.get(b"x-request-id")
         request_id = sent_id.decode() if sent_id and _is_request_id(sent_id) else next(self._request_ids)
         scope["request_id"], id_header = request_id, (b"x-request-id", request_id.encode())

@@ -107,6 +107,12 @@ def test_idempotency_keys_belong_to_a_caller_whichever_key_it_uses(shared, clien
     assert score_id("bank", f'{{"borrower_id":"{B}","principal":5}}') != first
 
 
+def test_of_a_repeated_header_the_first_counts(client):
+    first = client.score(B, {"Idempotency-Key": "the caller's"})
+    again = client.score(B, [("Idempotency-Key", "the caller's"), ("Idempotency-Key", "a proxy's")])
+    assert again.json()["score_id"] == first.json()["score_id"]
+
+
 def test_a_refused_or_dry_request_leaves_its_idempotency_key_unused(client):
     headers = {"Idempotency-Key": "unspent"}
     assert client.score("not yet", headers).status_code == 404

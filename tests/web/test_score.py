@@ -121,6 +121,7 @@ def test_every_id_is_its_own_borrower_in_every_route(client):
         ({"as_of": "1899-12-31"}, "as_of"),
         ({"as_of": "2026-02-30"}, "as_of"),
         ({"as_of": "03/04/2026"}, "as_of"),
+        ({"as_of": "2026-03-10T14:30:00." + "1" * 50}, "as_of"),
         ({"as_of": 1767225600}, "as_of"),
         ({"due_date": "9999-12-31T23:00:00-12:00"}, "due_date"),
         ({"borrower_id": "a\0b"}, "borrower_id"),
