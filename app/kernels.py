@@ -28,7 +28,7 @@ def inline(function: Function) -> Function:
 @inline
 def first_place(table: Ints, code: np.int64, place: int) -> int:
     """The place that a 32-bit hash came with when this table first met it. An empty table is all -1, and half spare."""
-    slot = code * len(table) >> 32
+    slot = int(code * len(table) >> 32)
     while table[slot] >= 0 and table[slot] >> 31 != code:
         slot = slot + 1 if slot + 1 < len(table) else 0
     if table[slot] < 0:

@@ -40,10 +40,8 @@ def _statement(dialect: str, table: str, columns: tuple[str, ...]) -> sa.TextCla
     else:
         # Without the range, PostgreSQL scans the whole of a table that it has not analysed yet, as after an import.
         # Only the database knows the order of ids in its own encoding.
-        first, last = (
-            f'(SELECT {end}(id COLLATE "C") FROM unnest(CAST(:among AS text[])) id)' for end in ("min", "max")
-        )
-        array, among = 'json_agg("{}")::text', f"= ANY(:among) AND borrower_id BETWEEN {first} AND {last}"
+        end = '(SELECT {}(id COLLATE "C") FROM unnest(CAST(:among AS text[])) id)'.format
+        array, among = 'json_agg("{}")::text', f"= ANY(:among) AND borrower_id BETWEEN {end('min')} AND {end('max')}"
     return sa.text(f"SELECT {', '.join(map(array.format, columns))} FROM {table} WHERE borrower_id {among}")
 
 
