@@ -3,7 +3,7 @@
     python -m benchmarks.interfaces [--database sqlite|postgresql] [--redis] [--borrowers N]
 
 Calls go one at a time over one connection, and each figure is a median. The server starts with an empty Redis,
-and with SQLite's files out of the system's cache. Needs wrk.
+and with SQLite's ledger out of the system's cache. Needs wrk.
 """
 
 import argparse
@@ -27,7 +27,7 @@ import orjson
 
 from app.settings import Settings
 from benchmarks.load import Target
-from benchmarks.stores import DATABASES, empty_store, fill, scoring, variables
+from benchmarks.stores import DATABASES, cache_ledger, empty_store, fill, scoring, variables
 from tests.servers import Redis
 from tests.trained import trained
 from training.simulation import simulate
@@ -168,9 +168,7 @@ def main() -> None:
         key = fill(settings, rows, policy, trained().bundle)
         if options.redis:
             settings = settings.model_copy(update={"redis_url": stack.enter_context(Redis()).url})
-        for path in settings.home.glob("*.db"):
-            with path.open("rb") as file:
-                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        cache_ledger(settings.home, held=False)
         started = time.perf_counter()
         with scoring(settings, key, requests) as target:
             show("serve, from start to the first score", lambda: (time.perf_counter() - started) * 1e3, 1)

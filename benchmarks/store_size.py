@@ -1,6 +1,6 @@
 """A score's cost with a million borrowers in the store, against ten thousand, interleaved.
 
-    python -m benchmarks.store_size [--database sqlite|postgresql]
+    python -m benchmarks.store_size [--database sqlite|postgresql] [--from-disk]
 
 Both stores hold 10,000 simulated borrowers. In the larger, their packed histories, which are all that a score reads
 of the ledger, are copied under new ids a hundred times. Requests are for random borrowers of each. Needs wrk.
@@ -19,7 +19,7 @@ import sqlalchemy as sa
 from app.history.packed import Packed
 from app.store.database import Database, writing
 from benchmarks.load import Run
-from benchmarks.stores import DATABASES, empty_store, fill, scoring
+from benchmarks.stores import DATABASES, cache_ledger, empty_store, fill, scoring
 from tests.trained import trained
 from training.simulation import simulate
 
@@ -42,6 +42,7 @@ def multiply(database: Database, copies: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--database", choices=DATABASES, default="sqlite")
+    parser.add_argument("--from-disk", action="store_true", help="Evict SQLite's larger ledger before each run.")
     arguments = parser.parse_args()
     rows, policy = simulate(BORROWERS, seed=1)
     random, ids = np.random.default_rng(0), rows["borrowers"]["borrower_id"].to_list()
@@ -62,6 +63,7 @@ def main() -> None:
                 for size, target in targets.items():
                     random.shuffle(bodies := target.bodies.read_text().splitlines(keepends=True))
                     target.bodies.write_text("".join(bodies))
+                    cache_ledger(work / str(size // BORROWERS), held=size == BORROWERS or not arguments.from_disk)
                     runs[connections, size].append(target.load(connections, SECONDS))
     print(f"{'connections':>11}{'borrowers':>11}{'a second':>10}{'p50 ms':>9}{'p99 ms':>9}{'slower':>9}")
     medians = {case: Run(*np.median(found, axis=0)) for case, found in runs.items()}

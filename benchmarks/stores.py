@@ -1,5 +1,6 @@
 """A portfolio with a live model, on either database, and a server on it."""
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -32,6 +33,16 @@ def fill(settings: Settings, rows: Rows, policy: Policy, bundle: Bundle) -> str:
         registry.publish(database, settings.home, bundle.files)
         with writing(database.service) as connection:
             return keys.create(connection, "benchmark")
+
+
+def cache_ledger(home: Path, *, held: bool) -> None:
+    """Put SQLite's ledger, if there is one, into the system's cache or out of it."""
+    for path in home.glob("latecast.db"):
+        with path.open("rb") as file:
+            if not held:
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            while held and file.read(2**20):
+                pass
 
 
 def variables(settings: Settings) -> dict[str, str]:
