@@ -12,6 +12,8 @@ import sqlalchemy as sa
 
 _BATCH = 20_000
 _ROWS_A_STATEMENT = 200  # well within SQLite's 32,766 parameters
+# A plain INSERT of several rows copies each page that it changes, to be able to undo that statement alone.
+SQLITE_INSERT = "INSERT OR ROLLBACK INTO"
 
 
 def driver_cursor(connection: sa.Connection) -> Any:
@@ -45,7 +47,7 @@ def insert_rows(connection: sa.Connection, table: sa.Table, columns: Sequence[st
     if connection.dialect.name == "sqlite":
         cursor, one, rows = driver_cursor(connection), f"({','.join('?' * len(columns))})", iter(rows)
         while values := list(chain.from_iterable(islice(rows, _ROWS_A_STATEMENT))):
-            cursor.execute(f"INSERT INTO {target} VALUES {','.join([one] * (len(values) // len(columns)))}", values)
+            cursor.execute(f"{SQLITE_INSERT} {target} VALUES {','.join([one] * (len(values) // len(columns)))}", values)
         return
     with driver_cursor(connection).copy(f"COPY {target} FROM STDIN") as copy:
         for row in rows:

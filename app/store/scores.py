@@ -16,7 +16,7 @@ from sqlalchemy import Connection, Row, Select, bindparam, select
 from app.errors import LatecastError
 from app.kernels import Floats
 from app.models.bundle import MODELS
-from app.store.bulk import driver_cursor, fetch
+from app.store.bulk import SQLITE_INSERT, driver_cursor, fetch
 from app.store.registry import ROLES, Roles
 from app.store.service_tables import keys, model_changes, scores, shadow_scores
 
@@ -150,19 +150,18 @@ _EARLIER = select(*scores.c["idempotency_key", "request_hash", "record"]).where(
     scores.c.idempotency_key.is_not(None),
     scores.c.idempotency_key.in_(bindparam("keys", expanding=True)),
 )
-_INTO = f"INTO scores ({', '.join(NewScore._fields)})"
+_TARGET = f"scores ({', '.join(NewScore._fields)})"
 
 
 @cache
 def _insert_rows(count: int) -> str:
-    # By default SQLite copies each page that the statement changes, to be able to undo this statement alone.
-    return f"INSERT OR ROLLBACK {_INTO} VALUES " + ", ".join([f"({', '.join('?' * len(NewScore._fields))})"] * count)
+    return f"{SQLITE_INSERT} {_TARGET} VALUES " + ", ".join([f"({', '.join('?' * len(NewScore._fields))})"] * count)
 
 
 @cache
 def _insert_arrays(dialect: Any) -> str:
     arrays = (f"%b::{scores.c[name].type.compile(dialect)}[]" for name in NewScore._fields)
-    return f"INSERT {_INTO} SELECT * FROM unnest({', '.join(arrays)})"
+    return f"INSERT INTO {_TARGET} SELECT * FROM unnest({', '.join(arrays)})"
 
 
 @cache

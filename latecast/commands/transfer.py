@@ -20,12 +20,13 @@ def import_(
     ] = False,
 ) -> None:
     """Check a portfolio and merge it into the store: all of it or none."""
+    _collect_less()
     from app.portfolio.report import describe
     from app.portfolio.transfer import import_portfolio
     from app.settings import Settings
     from app.store.database import Database
 
-    _collect_less()
+    gc.freeze()  # or leaving would walk every library's objects
     with closing(Database.open(Settings())) as database, _progress() as progress:
         summary = import_portfolio(database.ledger, folder, replace=replace, check=check, progress=progress)
     _say(f"{describe(summary)}\n\n{'Checked. Nothing was stored.' if check else 'Imported.'}")
@@ -34,11 +35,12 @@ def import_(
 @cli.command("export")
 def export(folder: Annotated[Path, typer.Argument(help="A new or empty folder.")]) -> None:
     """Write the stored portfolio as clean CSV files, with its settings."""
+    _collect_less()
     from app.portfolio.transfer import export_portfolio
     from app.settings import Settings
     from app.store.database import Database
 
-    _collect_less()
+    gc.freeze()  # or leaving would walk every library's objects
     with closing(Database.open(Settings())) as database, _progress() as progress:
         counts = export_portfolio(database.ledger, folder, progress)
     tables = ", ".join(f"{name}.csv ({count:,})" for name, count in counts.items())
@@ -47,7 +49,6 @@ def export(folder: Annotated[Path, typer.Argument(help="A new or empty folder.")
 
 def _collect_less() -> None:
     """Rows pass as millions of short-lived tuples, which would set off a search for cycles again and again."""
-    gc.freeze()
     gc.set_threshold(1_000_000)
 
 
