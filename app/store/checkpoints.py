@@ -7,6 +7,9 @@ from queue import SimpleQueue
 
 import sqlalchemy as sa
 
+from app.errors import Unavailable
+from app.store.database import reading
+
 SCORES = 512  # between checkpoints
 
 
@@ -31,7 +34,17 @@ class Checkpoints:
     def _follow(self) -> None:
         while self._wanted.get():
             # A fault here loses nothing, and the commits that meet it report it.
-            with suppress(sqlite3.Error, sa.exc.SQLAlchemyError), closing(self._engine.raw_connection()) as connection:
+            with suppress(sqlite3.Error, sa.exc.SQLAlchemyError, Unavailable):
                 # The log starts over only if no commit comes during a checkpoint, which the short second makes likely.
                 for _ in range(2):
-                    connection.cursor().execute("PRAGMA wal_checkpoint(PASSIVE)")
+                    self._checkpoint()
+
+    def _checkpoint(self) -> None:
+        """Before SQLite 3.51.3, a commit that starts the log over just as a checkpoint begins can lose later commits.
+
+        An open snapshot rules that out. Either it reads the log, which then cannot start over, or it reads only the
+        database file, which then cannot be written to.
+        """
+        with reading(self._engine) as reader, closing(self._engine.raw_connection()) as connection:
+            reader.exec_driver_sql("SELECT count(*) FROM sqlite_master").all()  # a snapshot begins at its first read
+            connection.cursor().execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
