@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from app.errors import Unavailable
 from app.store.database import reading
 
-SCORES = 512  # between checkpoints
+SCORES = 256  # between checkpoints
 
 
 class Checkpoints:
