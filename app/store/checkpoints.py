@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from app.errors import Unavailable
 from app.store.database import reading
 
-SCORES = 256  # between checkpoints
+SCORES = 384  # between checkpoints: fewer cost throughput, and more make a commit wait longer behind one
 
 
 class Checkpoints:
