@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from app.errors import LatecastError
 from app.settings import Settings
-from app.store.database import Database, reading
+from app.store.database import Database, pinned
 
 
 def back_up(database: Database, folder: Path) -> None:
@@ -35,7 +35,6 @@ def back_up(database: Database, folder: Path) -> None:
 
 
 def _snapshot(stack: ExitStack, engine: sa.Engine) -> sqlite3.Connection:
-    connection = stack.enter_context(reading(engine))
-    connection.exec_driver_sql("SELECT count(*) FROM sqlite_master").all()  # a snapshot begins at its first read
+    connection = stack.enter_context(pinned(engine))
     driver: sqlite3.Connection = connection.connection.driver_connection  # type: ignore[assignment]
     return driver

@@ -8,7 +8,7 @@ from queue import SimpleQueue
 import sqlalchemy as sa
 
 from app.errors import Unavailable
-from app.store.database import reading
+from app.store.database import pinned
 
 SCORES = 384  # between checkpoints: fewer cost throughput, and more make a commit wait longer behind one
 
@@ -45,6 +45,5 @@ class Checkpoints:
         An open snapshot rules that out. Either it reads the log, which then cannot start over, or it reads only the
         database file, which then cannot be written to.
         """
-        with reading(self._engine) as reader, closing(self._engine.raw_connection()) as connection:
-            reader.exec_driver_sql("SELECT count(*) FROM sqlite_master").all()  # a snapshot begins at its first read
+        with pinned(self._engine), closing(self._engine.raw_connection()) as connection:
             connection.cursor().execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()

@@ -129,6 +129,14 @@ def reading(engine: sa.Engine) -> AbstractContextManager[sa.Connection]:
     return _transaction(engine, "BEGIN" if engine.dialect.name == "sqlite" else _SNAPSHOT)
 
 
+@contextmanager
+def pinned(engine: sa.Engine) -> Iterator[sa.Connection]:
+    """`reading` on SQLite, with the snapshot taken at once and not at the block's first read."""
+    with reading(engine) as connection:
+        connection.exec_driver_sql("SELECT count(*) FROM sqlite_master").all()
+        yield connection
+
+
 def _spare(engine: sa.Engine) -> deque[sa.Connection]:
     """The connection used last. It stays out of the pool, whose bookkeeping costs more than a score's queries."""
     spare: deque[sa.Connection] = engine.get_execution_options()["spare"]
